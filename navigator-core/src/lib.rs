@@ -1,0 +1,1 @@
+//! The engine, domain types and ports of Navigator, an embeddable MCP gateway.

@@ -1,0 +1,1 @@
+//! Runnable examples, sample servers and benchmarks for Navigator.

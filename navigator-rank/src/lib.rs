@@ -1,0 +1,1 @@
+//! Tool ranking for Navigator: embedders, a hybrid index that learns, and evaluation.

@@ -1,0 +1,3 @@
+//! The `navigator` command.
+
+fn main() {}

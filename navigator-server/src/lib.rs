@@ -1,0 +1,1 @@
+//! The network side of Navigator, an embeddable MCP gateway, and the navigator binary.

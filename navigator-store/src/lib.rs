@@ -1,0 +1,1 @@
+//! Memory, SQLite and PostgreSQL storage for Navigator.
