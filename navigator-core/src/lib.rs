@@ -1,1 +1,32 @@
 //! The engine, domain types and ports of Navigator, an embeddable MCP gateway.
+
+mod call;
+mod caller;
+#[cfg(feature = "contract")]
+pub mod contract;
+mod credential;
+mod error;
+mod event;
+mod id;
+#[allow(dead_code)]
+mod local;
+pub mod ports;
+mod project;
+mod secret;
+mod tool;
+mod tool_error;
+
+pub use call::{CallContext, CallOutcome, InputAnswers, InputRequired, Progress, ProgressSink, ToolResult};
+pub use caller::Caller;
+pub use credential::{Account, Credential, OAuthGrant, Owner};
+pub use error::{BoxError, Error, ErrorKind, Result};
+pub use event::{Event, EventId, EventKind, Outcome, SuggestedTools};
+pub use id::{Digest, InstanceId, ProjectId, ServerName, UserId};
+pub use local::{LocalTool, LocalTools};
+pub use project::{
+    Auth, AuthField, AuthLevel, CommandTransport, ConfiguredKey, Extraction, HttpTransport, Instance, OAuth, Placement,
+    Project, Protocol, Server, Transport,
+};
+pub use secret::Secret;
+pub use tool::{JsonObject, Tool, ToolSet};
+pub use tool_error::{CallExample, ToolError, ToolErrorKind};

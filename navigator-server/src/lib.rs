@@ -1,1 +1,13 @@
-//! The network side of Navigator, an embeddable MCP gateway, and the navigator binary.
+//! The network side of Navigator, an embeddable MCP gateway.
+
+#[cfg(feature = "admin")]
+pub mod admin;
+
+#[cfg(feature = "connect")]
+pub mod connect;
+
+#[cfg(feature = "upstream")]
+pub mod oauth;
+
+#[cfg(feature = "upstream")]
+pub mod upstream;

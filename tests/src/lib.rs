@@ -1,1 +1,4 @@
-//! End-to-end tests of Navigator.
+//! End-to-end tests, in one binary. Those marked "needs tests/run" use the tools that `tests/run` installs.
+#![cfg(test)]
+
+mod support;

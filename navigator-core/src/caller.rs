@@ -1,0 +1,56 @@
+//! Who is asking.
+
+use std::sync::Arc;
+
+use crate::{InstanceId, ProjectId, UserId};
+
+/// A navigator instance and, usually, a user. Every engine call takes one.
+///
+/// The engine trusts it: build it from your own authentication, or get it from
+/// [`Navigator::authenticate`](crate::Navigator::authenticate), and never from what a model says.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Caller {
+    project: ProjectId,
+    instance: InstanceId,
+    user: Option<UserId>,
+    conversation: Option<Arc<str>>,
+}
+
+impl Caller {
+    /// A caller without a user. It reaches only servers that need no user credential.
+    pub fn new(project: impl Into<ProjectId>, instance: impl Into<InstanceId>) -> Self {
+        Self { project: project.into(), instance: instance.into(), user: None, conversation: None }
+    }
+
+    /// Acts for this user.
+    pub fn with_user(mut self, user: impl Into<UserId>) -> Self {
+        self.user = Some(user.into());
+        self
+    }
+
+    /// Groups this caller's events into one session.
+    pub fn with_conversation(mut self, id: impl AsRef<str>) -> Self {
+        self.conversation = Some(id.as_ref().into());
+        self
+    }
+
+    /// The project.
+    pub fn project(&self) -> &ProjectId {
+        &self.project
+    }
+
+    /// The navigator instance.
+    pub fn instance(&self) -> &InstanceId {
+        &self.instance
+    }
+
+    /// The user, if there is one.
+    pub fn user(&self) -> Option<&UserId> {
+        self.user.as_ref()
+    }
+
+    /// The conversation id, if there is one.
+    pub fn conversation(&self) -> Option<&str> {
+        self.conversation.as_deref()
+    }
+}

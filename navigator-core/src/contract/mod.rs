@@ -1,0 +1,4 @@
+//! Suites that every adapter of a port has to pass, yours too.
+//!
+//! Each is an async function that takes the adapter and panics at the first broken promise. Call it from a test. The
+//! storage suites use random project names, so they can share one database.

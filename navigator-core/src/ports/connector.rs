@@ -1,0 +1,176 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+
+use crate::{
+    Account, AuthField, CallContext, CallOutcome, Caller, Credential, JsonObject, Owner, ProjectId, Secret, Server,
+    ServerName, Tool, UserId,
+};
+
+/// Lists and calls the tools of HTTP and command servers.
+///
+/// It keeps one connection per [`Upstream::account`], and replaces it when the server's definition or the
+/// credential's id differs. It resends a call only when the call can't have run, or the tool
+/// [is repeatable](Tool::is_repeatable). Dropping a call's future cancels the call upstream. The engine applies
+/// deadlines, and removes credential values from whatever comes back.
+#[async_trait]
+pub trait UpstreamConnector: Send + Sync + 'static {
+    /// Fetches the whole tool list, never from a cache.
+    async fn list_tools(&self, request: ListRequest) -> Result<ToolList, UpstreamError>;
+
+    /// Makes one round of one call.
+    async fn call_tool(&self, call: UpstreamCall) -> Result<CallOutcome, UpstreamError>;
+
+    /// The accounts whose tool list may have changed. The engine calls this once.
+    fn list_changes(&self) -> BoxStream<'static, Account> {
+        Box::pin(futures::stream::empty())
+    }
+
+    /// Stops using one owner's connection to a server, or every owner's. Calls in flight may finish.
+    async fn disconnect(&self, _project: &ProjectId, _server: &ServerName, _owner: Option<&Owner>) {}
+
+    /// Closes every connection and ends every child process.
+    async fn shutdown(&self) {}
+}
+
+/// A server as one account reaches it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Upstream {
+    /// Whose connection to use.
+    pub account: Account,
+    /// The server's definition.
+    pub server: Arc<Server>,
+    /// The account's stored credential. The engine has checked that it was given for this server.
+    pub credential: Option<Arc<Credential>>,
+}
+
+impl Upstream {
+    /// An upstream without a stored credential.
+    pub fn new(project: impl Into<ProjectId>, server: Arc<Server>, owner: Owner) -> Self {
+        Self { account: Account::new(project, &server.name, owner), server, credential: None }
+    }
+
+    /// Each of the server's auth fields with its value, configured or stored. The prefix is not yet applied.
+    pub fn fields(&self) -> impl Iterator<Item = (&AuthField, &Secret)> {
+        self.server.auth.iter().flat_map(|auth| &auth.fields).filter_map(|field| {
+            let stored = || self.credential.as_ref()?.fields.get(&field.name);
+            Some((field, field.value.as_ref().or_else(stored)?))
+        })
+    }
+
+    /// The OAuth access token, to send as a bearer token.
+    pub fn access_token(&self) -> Option<&Secret> {
+        Some(&self.credential.as_ref()?.oauth.as_ref()?.access_token)
+    }
+
+    /// The name and value of the server's `user_header`. A server that has one is reached per user.
+    pub fn user_header(&self) -> Option<(&str, &UserId)> {
+        self.server.user_header.as_deref().zip(self.account.owner.user())
+    }
+}
+
+/// Asks for a server's tools.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ListRequest {
+    /// Where, and as whom.
+    pub upstream: Upstream,
+    /// Stop after this many tools, and say so in [`ToolList::warnings`].
+    pub max_tools: usize,
+}
+
+impl ListRequest {
+    /// A request.
+    pub fn new(upstream: Upstream, max_tools: usize) -> Self {
+        Self { upstream, max_tools }
+    }
+}
+
+/// A server's tools.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ToolList {
+    /// The tools, in the server's order.
+    pub tools: Vec<Tool>,
+    /// For the operator: tools that were skipped or mended, and features that are not relayed.
+    pub warnings: Vec<String>,
+    /// How long the server says that the list stays fresh.
+    pub fresh_for: Option<Duration>,
+}
+
+impl ToolList {
+    /// A list without warnings.
+    pub fn new(tools: Vec<Tool>) -> Self {
+        Self { tools, ..Self::default() }
+    }
+}
+
+/// One checked, permitted call on its way to a server. Layers see it, and may change it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UpstreamCall {
+    /// Who is calling.
+    pub caller: Caller,
+    /// Where, and with which credential.
+    pub upstream: Upstream,
+    /// The tool's definition.
+    pub tool: Arc<Tool>,
+    /// The parameters.
+    pub arguments: JsonObject,
+    /// Progress, answers to input requests, and trace context.
+    pub context: CallContext,
+}
+
+impl UpstreamCall {
+    /// A call with an empty context.
+    pub fn new(caller: Caller, upstream: Upstream, tool: Arc<Tool>, arguments: JsonObject) -> Self {
+        Self { caller, upstream, tool, arguments, context: CallContext::default() }
+    }
+}
+
+/// How a request to a server failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UpstreamErrorKind {
+    /// The request was not delivered, so it did not run.
+    Unreachable,
+    /// The request was sent and no usable answer came, so it may have run.
+    Interrupted,
+    /// The server wants a credential, or refuses this one (HTTP 401).
+    Unauthorized,
+    /// The credential is valid but does not allow this (HTTP 403).
+    Forbidden,
+    /// The server asks for fewer requests (HTTP 429), or a limit of the connector is reached.
+    RateLimited,
+    /// The server answered with a JSON-RPC error of this code. It is healthy.
+    Rejected(i64),
+    /// The answer is larger than the connector's limit. The request ran.
+    TooLarge,
+}
+
+/// A failed request to a server. Its message reaches the model, so it names no URL, command line or secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct UpstreamError {
+    /// How it failed.
+    pub kind: UpstreamErrorKind,
+    /// The cause, with the server's own words where it gave any.
+    pub message: String,
+    /// More for the operator only, such as the last lines that a child process wrote.
+    pub detail: Option<String>,
+    /// The `WWW-Authenticate` header of a 401 or 403.
+    pub challenge: Option<String>,
+    /// The wait that a 429 asked for.
+    pub retry_after: Option<Duration>,
+}
+
+impl UpstreamError {
+    /// An error with no more than a kind and a message.
+    pub fn new(kind: UpstreamErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), detail: None, challenge: None, retry_after: None }
+    }
+}

@@ -1,0 +1,61 @@
+//! The traits that adapters implement.
+//!
+//! Unless a method says otherwise, it is atomic, its effect is visible to every later call once it returns, and
+//! dropping its future leaves it either done or not done. Each port has a suite in `navigator_core::contract`, behind
+//! the `contract` feature.
+
+mod authorizer;
+mod cards;
+mod connector;
+mod credentials;
+mod embedder;
+mod events;
+mod examples;
+mod history;
+mod index;
+mod keys;
+mod lessons;
+mod state;
+mod vectors;
+
+pub use async_trait::async_trait;
+pub use authorizer::*;
+pub use cards::*;
+pub use connector::*;
+pub use credentials::*;
+pub use embedder::*;
+pub use events::*;
+pub use examples::*;
+pub use history::*;
+pub use index::*;
+pub use keys::*;
+pub use lessons::*;
+pub use state::*;
+pub use vectors::*;
+
+/// Every storage port in one adapter. It is implemented for any type that implements them all.
+pub trait Storage:
+    ApiKeyStore
+    + ContextCardStore
+    + CredentialStore
+    + EventSink
+    + ExampleStore
+    + History
+    + LessonStore
+    + StateStore
+    + VectorStore
+{
+}
+
+impl<T> Storage for T where
+    T: ApiKeyStore
+        + ContextCardStore
+        + CredentialStore
+        + EventSink
+        + ExampleStore
+        + History
+        + LessonStore
+        + StateStore
+        + VectorStore
+{
+}

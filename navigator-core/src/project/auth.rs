@@ -1,0 +1,172 @@
+//! Which credential a server needs, and where it goes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Secret};
+
+const MAX_VALUE_BYTES: usize = 16 * 1024;
+
+/// Who supplies a server's credential.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuthLevel {
+    /// One credential for everyone.
+    Project,
+    /// Each user brings their own.
+    User,
+}
+
+/// A server's credential requirements.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Auth {
+    /// Who supplies the credential.
+    pub level: AuthLevel,
+    /// Values to put in headers, the query, the path or the environment.
+    #[serde(default)]
+    pub fields: Vec<AuthField>,
+    /// Present when the server takes OAuth tokens.
+    #[serde(default)]
+    pub oauth: Option<OAuth>,
+}
+
+impl Auth {
+    /// One credential for everyone.
+    pub fn project() -> Self {
+        Self { level: AuthLevel::Project, fields: Vec::new(), oauth: None }
+    }
+
+    /// Each user brings their own credential.
+    pub fn user() -> Self {
+        Self { level: AuthLevel::User, ..Self::project() }
+    }
+
+    /// Adds a field.
+    pub fn field(mut self, field: AuthField) -> Self {
+        self.fields.push(field);
+        self
+    }
+
+    /// Signs in with OAuth.
+    pub fn oauth(mut self, oauth: OAuth) -> Self {
+        self.oauth = Some(oauth);
+        self
+    }
+
+    /// The fields that have no configured value, which the owner has to supply.
+    pub fn open_fields(&self) -> impl Iterator<Item = &AuthField> {
+        self.fields.iter().filter(|field| field.value.is_none())
+    }
+
+    /// Whether anything has to come from the credential store.
+    pub fn needs_stored_credential(&self) -> bool {
+        self.oauth.is_some() || self.open_fields().next().is_some()
+    }
+}
+
+/// Where a field's value is put.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Placement {
+    /// An HTTP header.
+    Header,
+    /// A query parameter.
+    Query,
+    /// The `{name}` placeholder in the URL's path.
+    Path,
+    /// A child process's environment variable.
+    Env,
+}
+
+/// One value of a credential.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AuthField {
+    /// Where the value is put.
+    #[serde(rename = "in")]
+    pub placement: Placement,
+    /// The name of the header, parameter, placeholder or variable.
+    pub name: String,
+    /// Text put before the value, such as `Bearer `.
+    #[serde(default)]
+    pub prefix: String,
+    /// The value, when the operator supplies it.
+    #[serde(default)]
+    pub value: Option<Secret>,
+    /// What the connect page calls the field.
+    #[serde(default)]
+    pub label: Option<String>,
+    /// Whether the value is removed from results. Turn it off for one such as a workspace name.
+    #[serde(default = "yes")]
+    pub secret: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl AuthField {
+    /// A field without a value.
+    pub fn new(placement: Placement, name: impl Into<String>) -> Self {
+        Self { placement, name: name.into(), prefix: String::new(), value: None, label: None, secret: true }
+    }
+
+    /// `Authorization: Bearer <value>`.
+    pub fn bearer() -> Self {
+        Self::new(Placement::Header, "Authorization").prefix("Bearer ")
+    }
+
+    /// Sets the text before the value.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefix = prefix.into();
+        self
+    }
+
+    /// Sets the value.
+    pub fn value(mut self, value: impl Into<Secret>) -> Self {
+        self.value = Some(value.into());
+        self
+    }
+
+    /// Refuses a value that could not stay a plain value in this field's place.
+    pub fn check(&self, value: &Secret) -> Result<()> {
+        let value = value.expose();
+        let problem = match self.placement {
+            _ if value.is_empty() => "is empty".to_owned(),
+            _ if value.len() > MAX_VALUE_BYTES => format!("is longer than {MAX_VALUE_BYTES} bytes"),
+            // Keys in PEM form span lines, which only the environment can carry.
+            Placement::Env if !value.contains('\0') => return Ok(()),
+            _ if value.chars().any(char::is_control) => "holds a line break or another control character".to_owned(),
+            // Some servers decode `%2F` before they route, so encoding alone does not keep a value in its segment.
+            Placement::Path if value.split(['/', '\\']).any(|part| matches!(part, "." | "..")) => {
+                "holds `.` or `..` as a path segment".to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("the value of `{}` {problem}", self.name)))
+    }
+}
+
+/// How to get OAuth tokens for a server. With nothing set, everything is discovered.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OAuth {
+    /// The scopes to ask for. When empty, those that the server names.
+    pub scopes: Vec<String>,
+    /// A client registered by hand.
+    pub client_id: Option<String>,
+    /// That client's secret.
+    pub client_secret: Option<Secret>,
+    /// The issuer that the authorization server must be.
+    pub issuer: Option<String>,
+    /// The authorization endpoint, for a provider without discovery.
+    pub authorization_url: Option<String>,
+    /// The token endpoint, for a provider without discovery.
+    pub token_url: Option<String>,
+    /// Lets discovered URLs lead to private, loopback and link-local addresses.
+    pub allow_private_addresses: bool,
+}

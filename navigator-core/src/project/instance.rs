@@ -1,0 +1,120 @@
+//! One agent's view of a project.
+
+use crate::{Error, InstanceId, Result, Secret, UserId};
+
+/// A navigator instance: what one agent may use, and which capabilities are on.
+///
+/// Patterns are `server/tool` globs with `*` and `?`, matched without letter case. A pattern without `/` names a
+/// whole server.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Instance {
+    /// Its name.
+    pub id: InstanceId,
+    /// Keys that open it, besides those made with [`Navigator::create_api_key`](crate::Navigator::create_api_key).
+    pub api_keys: Vec<ConfiguredKey>,
+    /// Lists `suggest_tools`. When off, every permitted tool is listed directly.
+    pub suggestions: bool,
+    /// Lists `get_context_map` for callers who can see two cards or more.
+    pub context_maps: bool,
+    /// Lists `get_authentication_link`. When `None`, it is on if a user-level server may be used.
+    pub in_chat_auth: Option<bool>,
+    /// Permits only tools that their server marks read-only.
+    pub read_only: bool,
+    /// When present, only tools that match are permitted.
+    pub allow: Option<Vec<String>>,
+    /// Tools that match are never permitted.
+    pub deny: Vec<String>,
+    /// Permitted tools that match are listed directly, while suggestions stay on.
+    pub pinned: Vec<String>,
+    /// Refuses every request.
+    pub paused: bool,
+}
+
+impl Instance {
+    /// An instance that may use every tool.
+    pub fn new(id: impl Into<InstanceId>) -> Self {
+        Self {
+            id: id.into(),
+            api_keys: Vec::new(),
+            suggestions: true,
+            context_maps: true,
+            in_chat_auth: None,
+            read_only: false,
+            allow: None,
+            deny: Vec::new(),
+            pinned: Vec::new(),
+            paused: false,
+        }
+    }
+
+    /// Adds a key that may speak for any user.
+    pub fn api_key(mut self, key: impl Into<Secret>) -> Self {
+        self.api_keys.push(ConfiguredKey::new(key, None));
+        self
+    }
+
+    /// Turns `suggest_tools` on or off.
+    pub fn suggestions(mut self, on: bool) -> Self {
+        self.suggestions = on;
+        self
+    }
+
+    /// Permits only read-only tools, or not.
+    pub fn read_only(mut self, on: bool) -> Self {
+        self.read_only = on;
+        self
+    }
+
+    /// Adds a pattern to the allow list.
+    pub fn allow(mut self, pattern: impl Into<String>) -> Self {
+        self.allow.get_or_insert_default().push(pattern.into());
+        self
+    }
+
+    /// Adds a pattern to the deny list.
+    pub fn deny(mut self, pattern: impl Into<String>) -> Self {
+        self.deny.push(pattern.into());
+        self
+    }
+
+    /// Adds a pattern to the pinned list.
+    pub fn pin(mut self, pattern: impl Into<String>) -> Self {
+        self.pinned.push(pattern.into());
+        self
+    }
+
+    /// Checks the definition, as adding it to an engine does.
+    pub fn validate(&self) -> Result<()> {
+        let mut patterns = self.allow.iter().flatten().chain(&self.deny).chain(&self.pinned);
+        let problem = if self.id.as_str().trim().is_empty() {
+            "its name is empty"
+        } else if patterns.any(|pattern| pattern.split('/').take(2).any(|part| part.trim().is_empty())) {
+            "a pattern must be `server` or `server/tool`, with neither part empty"
+        } else if self.api_keys.iter().any(|key| key.key.expose().len() < ConfiguredKey::MIN_LENGTH) {
+            "an API key must be at least 16 characters long"
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("navigator `{}`: {problem}", self.id)))
+    }
+}
+
+/// An API key that is part of an instance's definition.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ConfiguredKey {
+    /// The key, of 16 characters or more.
+    pub key: Secret,
+    /// The only user that it may speak for.
+    pub user: Option<UserId>,
+}
+
+impl ConfiguredKey {
+    const MIN_LENGTH: usize = 16;
+
+    /// A key, pinned to a user or not.
+    pub fn new(key: impl Into<Secret>, user: Option<UserId>) -> Self {
+        Self { key: key.into(), user }
+    }
+}

@@ -1,0 +1,72 @@
+//! What an engine serves: projects, their servers and their navigator instances.
+
+mod auth;
+mod extraction;
+mod instance;
+mod server;
+mod transport;
+
+use std::collections::HashSet;
+
+pub use auth::{Auth, AuthField, AuthLevel, OAuth, Placement};
+pub use extraction::Extraction;
+pub use instance::{ConfiguredKey, Instance};
+pub use server::Server;
+pub use transport::{CommandTransport, HttpTransport, Protocol, Transport};
+
+use crate::{Error, ProjectId, Result};
+
+/// The unit of isolation. Servers, credentials, learning and history never cross projects.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Project {
+    /// Its name.
+    pub id: ProjectId,
+    /// Its upstream servers.
+    pub servers: Vec<Server>,
+    /// The views that agents have of it.
+    pub instances: Vec<Instance>,
+    /// Shows users each other's successful calls in full, except on servers that tell users apart.
+    pub share_examples: bool,
+}
+
+impl Project {
+    /// An empty project.
+    pub fn new(id: impl Into<ProjectId>) -> Self {
+        Self { id: id.into(), servers: Vec::new(), instances: Vec::new(), share_examples: false }
+    }
+
+    /// Adds a server.
+    pub fn server(mut self, server: Server) -> Self {
+        self.servers.push(server);
+        self
+    }
+
+    /// Adds a navigator instance.
+    pub fn instance(mut self, instance: Instance) -> Self {
+        self.instances.push(instance);
+        self
+    }
+
+    /// Checks the definition, as adding it to an engine does.
+    pub fn validate(&self) -> Result<()> {
+        let invalid = |problem: String| Error::invalid(format!("project `{}`: {problem}", self.id));
+        if self.id.as_str().trim().is_empty() || self.id.as_str().contains(|c: char| c == '/' || c.is_control()) {
+            return Err(invalid("its name must not be empty or hold `/`".into()));
+        }
+        let (mut servers, mut instances) = (HashSet::new(), HashSet::new());
+        for server in &self.servers {
+            server.validate().map_err(|error| invalid(error.to_string()))?;
+            if !servers.insert(&server.name) {
+                return Err(invalid(format!("two servers are named `{}` (letter case is ignored)", server.name)));
+            }
+        }
+        for instance in &self.instances {
+            instance.validate().map_err(|error| invalid(error.to_string()))?;
+            if !instances.insert(&instance.id) {
+                return Err(invalid(format!("two navigators are named `{}`", instance.id)));
+            }
+        }
+        Ok(())
+    }
+}
