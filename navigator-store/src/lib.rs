@@ -1,1 +1,6 @@
-//! Memory, SQLite and PostgreSQL storage for Navigator.
+//! Storage for Navigator.
+
+mod memory;
+mod trimming;
+
+pub use memory::MemoryStore;
