@@ -1,1 +1,136 @@
-//! upstream
+//! Reaches MCP servers over Streamable HTTP, over HTTP+SSE and as child processes, in both eras of the protocol.
+//!
+//! [`McpConnector`] is the engine's [`UpstreamConnector`]. It also works alone:
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use navigator_core::ports::{ListRequest, Upstream, UpstreamConnector, UpstreamError};
+//! use navigator_core::{Owner, Server};
+//! use navigator_server::upstream::McpConnector;
+//!
+//! # async fn list() -> Result<(), UpstreamError> {
+//! let server = Server::command("memory", "npx", ["-y", "@modelcontextprotocol/server-memory"]);
+//! let connector = McpConnector::new();
+//! let upstream = Upstream::new("acme", Arc::new(server), Owner::Project);
+//! for tool in connector.list_tools(ListRequest::new(upstream, 1000)).await?.tools {
+//!     println!("{}", tool.name());
+//! }
+//! connector.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # What rmcp does here
+//!
+//! rmcp's client lifecycle makes the handshake and negotiates the revision. Its transports are not used: each decodes
+//! every message into rmcp's typed model, which drops unknown fields, fails a whole result over one unknown content
+//! block, and parses a large result once per variant that it tries. That would hit tool lists, results and input
+//! requests, on every stream that they can arrive on. So messages are parsed once, into plain JSON.
+
+mod call;
+mod changes;
+mod child;
+mod connection;
+mod exchange;
+mod failure;
+mod handshake;
+mod http;
+mod limits;
+mod link;
+mod list;
+mod mask;
+mod message;
+mod parked;
+mod pending;
+mod pool;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use navigator_core::ports::{ListRequest, ToolList, UpstreamCall, UpstreamConnector, UpstreamError};
+use navigator_core::{Account, CallOutcome, Owner, ProjectId, ServerName};
+
+use self::connection::Resources;
+pub use self::limits::ConnectorLimits;
+use self::parked::ParkedCalls;
+use self::pool::Pool;
+
+/// Lists and calls the tools of HTTP and command servers, over one pooled connection per account.
+///
+/// Await [`shutdown`](UpstreamConnector::shutdown) to end child processes in good order. Dropping the connector ends
+/// them too, without waiting. To start one it reads a short list of this process's environment variables, and its HTTP
+/// client follows the usual proxy and certificate variables.
+pub struct McpConnector {
+    resources: Arc<Resources>,
+    pool: Arc<Pool>,
+    parked: ParkedCalls,
+}
+
+impl McpConnector {
+    /// A connector with the default limits.
+    pub fn new() -> Self {
+        Self::with_limits(ConnectorLimits::default())
+    }
+
+    /// A connector with these limits.
+    pub fn with_limits(limits: ConnectorLimits) -> Self {
+        let resources = Arc::new(Resources::new(limits));
+        Self { pool: Pool::new(resources.clone()), parked: ParkedCalls::default(), resources }
+    }
+}
+
+impl Default for McpConnector {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for McpConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("McpConnector").field("limits", &self.resources.limits).finish_non_exhaustive()
+    }
+}
+
+impl Drop for McpConnector {
+    fn drop(&mut self) {
+        self.resources.stop.cancel();
+    }
+}
+
+#[async_trait]
+impl UpstreamConnector for McpConnector {
+    async fn list_tools(&self, request: ListRequest) -> Result<ToolList, UpstreamError> {
+        self.pool.run(&request.upstream, true, |connection| list::list_tools(connection, &request)).await
+    }
+
+    async fn call_tool(&self, call: UpstreamCall) -> Result<CallOutcome, UpstreamError> {
+        if let Some(parked) = self.parked.claim(&call)? {
+            return Box::pin(call::resume(parked, &call, &self.parked)).await;
+        }
+        let start = |connection| call::start(connection, &call, &self.parked);
+        self.pool.run(&call.upstream, call.tool.is_repeatable(), start).await
+    }
+
+    fn list_changes(&self) -> BoxStream<'static, Account> {
+        self.resources.changes.stream(self.resources.stop.clone())
+    }
+
+    async fn disconnect(&self, project: &ProjectId, server: &ServerName, owner: Option<&Owner>) {
+        let matches = |account: &Account| {
+            account.project == *project && account.server == *server && owner.is_none_or(|it| account.owner == *it)
+        };
+        self.pool.remove(matches);
+        self.parked.remove(matches);
+    }
+
+    async fn shutdown(&self) {
+        self.resources.stop.cancel();
+        self.pool.remove(|_| true);
+        self.parked.remove(|_| true);
+        self.resources.tasks.close();
+        self.resources.tasks.wait().await;
+    }
+}

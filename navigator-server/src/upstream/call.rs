@@ -1,0 +1,147 @@
+//! One round of a tool call: from its start or its last question, to its result or its next question.
+
+use std::sync::Arc;
+
+use navigator_core::ports::{UpstreamCall, UpstreamError, UpstreamErrorKind};
+use navigator_core::{CallOutcome, InputRequired, JsonObject, ToolResult};
+use rmcp::model::{CallToolRequestMethod, ConstString, ResultType};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::exchange::{Exchange, Request, Step};
+use super::failure::Failure;
+use super::mask::masked;
+use super::message::{self, ClientMeta, Meta};
+use super::parked::{self, ParkedCall, ParkedCalls};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Params<'a> {
+    name: &'a str,
+    arguments: &'a JsonObject,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_responses: Option<&'a JsonObject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_state: Option<&'a str>,
+    #[serde(rename = "_meta", skip_serializing_if = "Meta::is_empty")]
+    meta: Meta<'a>,
+}
+
+pub(super) async fn start(
+    connection: Arc<Connection>,
+    call: &UpstreamCall,
+    parked: &ParkedCalls,
+) -> Result<CallOutcome, Failure> {
+    let (link, context) = (&connection.link, &call.context);
+    let answers = context.answers.as_ref();
+    if answers.is_some() && !link.is_modern() {
+        // A legacy server would run the tool again from its beginning.
+        return Err(parked::not_waiting());
+    }
+    connection.report_restart();
+    let token = call.upstream.access_token();
+    let request = Request { token, call: Some(call), ..Request::new(link, CallToolRequestMethod::VALUE) };
+    let params = Params {
+        name: call.tool.name(),
+        arguments: &call.arguments,
+        input_responses: answers.map(|answers| &answers.responses).filter(|responses| !responses.is_empty()),
+        request_state: answers.and_then(|answers| answers.state.as_deref()),
+        meta: Meta {
+            client: link.is_modern().then(|| ClientMeta::new(&context.capabilities)),
+            progress_token: context.progress.as_ref().map(|_| request.id),
+            traceparent: context.traceparent.as_deref(),
+            tracestate: context.tracestate.as_deref(),
+        },
+    };
+    let exchange = Exchange::start(link, &request, &params)?;
+    follow(connection, exchange, call, parked).await
+}
+
+/// Gives a legacy server the client's answer, and goes on with the call that was waiting for it.
+pub(super) async fn resume(
+    waiting: ParkedCall,
+    call: &UpstreamCall,
+    parked: &ParkedCalls,
+) -> Result<CallOutcome, UpstreamError> {
+    let round = async {
+        let Some(response) = call.context.answers.as_ref().and_then(|it| it.responses.get(parked::QUESTION)) else {
+            return parked.park(waiting, call);
+        };
+        let ParkedCall { connection, exchange, question } = waiting;
+        exchange.report_to(call.context.progress.clone());
+        if let Some((endpoint, token)) = connection.link.endpoint().zip(call.upstream.access_token()) {
+            endpoint.renew(token);
+        }
+        connection.link.send(message::encode_reply(&question.id, Ok(response))).await?;
+        follow(connection, exchange, call, parked).await
+    };
+    round.await.map_err(|failure| match failure.kind() {
+        UpstreamErrorKind::Rejected(_) | UpstreamErrorKind::TooLarge => masked(failure, &call.upstream),
+        // The call began in an earlier round, so nothing may suggest that it did not run.
+        _ => masked(failure.with_kind(UpstreamErrorKind::Interrupted), &call.upstream),
+    })
+}
+
+async fn follow(
+    connection: Arc<Connection>,
+    mut exchange: Exchange,
+    call: &UpstreamCall,
+    parked: &ParkedCalls,
+) -> Result<CallOutcome, Failure> {
+    let mut outcome = match exchange.step().await {
+        Step::Answer(answer) => answer.and_then(read_outcome),
+        Step::Question(question) => return parked.park(ParkedCall { connection, exchange, question }, call),
+    };
+    // Servers rarely pass on why their request was refused.
+    match &mut outcome {
+        Err(Failure { error, .. }) => {
+            if let Some(refusal) = exchange.refusal().filter(|refusal| !error.message.contains(refusal)) {
+                error.message = format!("{} ({refusal})", error.message);
+            }
+        }
+        Ok(CallOutcome::Complete(result)) if result.is_error => {
+            if let Some(refusal) = exchange.refusal().filter(|it| !result.texts().any(|text| text.contains(it))) {
+                result.content.extend(ToolResult::text(refusal).content);
+            }
+        }
+        Ok(_) => {}
+    }
+    outcome
+}
+
+/// Moves the parts of a result into place. Deserializing it instead would copy every string.
+fn read_outcome(result: Value) -> Result<CallOutcome, Failure> {
+    let Value::Object(mut fields) = result else {
+        return Err(Failure::interrupted("the server's answer to `tools/call` is not a tool result"));
+    };
+    let mut take = |name| fields.shift_remove(name).filter(|value| !value.is_null());
+    match take("resultType") {
+        Some(kind) if kind == ResultType::INPUT_REQUIRED.as_str() => {
+            let requests = take("inputRequests").and_then(|requests| serde_json::from_value(requests).ok());
+            let state = take("requestState").and_then(|state| serde_json::from_value(state).ok());
+            return Ok(CallOutcome::InputRequired(InputRequired::new(requests.unwrap_or_default(), state)));
+        }
+        Some(kind) if kind != ResultType::COMPLETE.as_str() => {
+            return Err(Failure::interrupted(format!("the server's result is of type {kind}, which is not relayed")));
+        }
+        _ => {}
+    }
+    let mut result = ToolResult::default();
+    result.content = match take("content") {
+        None => Vec::new(),
+        Some(Value::Array(blocks)) => blocks,
+        Some(Value::String(text)) => ToolResult::text(text).content,
+        Some(block) if block["type"].is_string() => vec![block],
+        Some(other) => vec![json!({"type": "text", "text": other.to_string()})],
+    };
+    result.structured_content = take("structuredContent");
+    result.is_error = take("isError").is_some_and(|flag| flag == true);
+    // This names the sender of one hop, and the client's next hop is the gateway.
+    let meta = fields.get_mut("_meta").and_then(Value::as_object_mut);
+    if meta.is_some_and(|meta| meta.shift_remove("io.modelcontextprotocol/serverInfo").is_some() && meta.is_empty()) {
+        fields.shift_remove("_meta");
+    }
+    result.extra = fields;
+    Ok(CallOutcome::Complete(result))
+}

@@ -1,0 +1,120 @@
+//! One request in flight. Dropping it cancels the request.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use navigator_core::ports::UpstreamCall;
+use navigator_core::{ProgressSink, Secret};
+use rmcp::model::{CancelledNotificationMethod, ConstString, DiscoverRequestMethod, InitializeResultMethod};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot};
+
+use super::failure::Failure;
+use super::http;
+use super::link::{Link, Wire};
+use super::message::{self, Answer, Question};
+use super::pending::Call;
+
+/// A request to send.
+pub(super) struct Request<'a> {
+    pub(super) id: u64,
+    pub(super) method: &'a str,
+    /// The sender's own access token. Without one, the link's latest is used.
+    pub(super) token: Option<&'a Secret>,
+    pub(super) call: Option<&'a UpstreamCall>,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn new(link: &Link, method: &'a str) -> Self {
+        Self { id: link.next_id(), method, token: None, call: None }
+    }
+}
+
+/// What happened next.
+pub(super) enum Step {
+    Answer(Answer),
+    Question(Question),
+}
+
+pub(super) struct Exchange {
+    link: Arc<Link>,
+    id: u64,
+    /// Sends the request. It yields the answer too, where that comes as the HTTP response.
+    transfer: BoxFuture<'static, Answer>,
+    answer: oneshot::Receiver<Answer>,
+    questions: Option<mpsc::Receiver<Question>>,
+    running: bool,
+    announces_cancellation: bool,
+}
+
+impl Exchange {
+    /// Prepares a request. The first [`step`](Self::step) sends it.
+    pub(super) fn start(link: &Arc<Link>, request: &Request<'_>, params: &impl Serialize) -> Result<Self, Failure> {
+        let Request { id, method, .. } = *request;
+        let body = message::encode(Some(id), method, params);
+        let transfer = match &link.wire {
+            Wire::Streamable(endpoint) => {
+                http::round_trip(link.clone(), id, endpoint.post(body, Some(request))).boxed()
+            }
+            Wire::Sse(endpoint) => http::submit(link.clone(), endpoint.post(body, Some(request))).boxed(),
+            Wire::Child(_) => {
+                let link = link.clone();
+                async move { link.send(body).await.map(|()| pending())?.await }.boxed()
+            }
+        };
+        let (call, questions) = request.call.map(|call| Call::new(call, !link.is_modern())).unzip();
+        let answer = link.pending.lock().add(id, call)?;
+        let handshake = matches!(method, InitializeResultMethod::VALUE | DiscoverRequestMethod::VALUE);
+        // In the modern era, closing the response is the cancellation.
+        let closes = link.is_modern() && matches!(link.wire, Wire::Streamable(_));
+        let (questions, announces_cancellation) = (questions.flatten(), !handshake && !closes);
+        Ok(Self { link: link.clone(), id, transfer, answer, questions, running: true, announces_cancellation })
+    }
+
+    /// Waits for the answer, or for a request that the server makes first. Nothing follows the answer.
+    pub(super) async fn step(&mut self) -> Step {
+        let answer = tokio::select! {
+            biased;
+            answer = &mut self.answer => answer.unwrap_or_else(|_| Err(Failure::closed())),
+            answer = &mut self.transfer => answer,
+            Some(question) = async { self.questions.as_mut()?.recv().await } => return Step::Question(question),
+        };
+        self.running = false;
+        Step::Answer(answer)
+    }
+
+    /// Sends a request that is not a tool call, and waits for its answer.
+    pub(super) async fn ask(link: &Arc<Link>, request: Request<'_>, params: &impl Serialize) -> Answer {
+        let mut exchange = Self::start(link, &request, params)?;
+        loop {
+            if let Step::Answer(answer) = exchange.step().await {
+                return answer;
+            }
+        }
+    }
+
+    /// Sends further progress to another client request.
+    pub(super) fn report_to(&self, progress: Option<ProgressSink>) {
+        if let Some(call) = self.link.pending.lock().call(self.id) {
+            call.progress = progress;
+        }
+    }
+
+    /// Why a request that the server made during this call was refused.
+    pub(super) fn refusal(&self) -> Option<String> {
+        self.link.pending.lock().call(self.id)?.refusal.take()
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.link.pending.lock().remove(self.id, self.running);
+        if self.running && self.announces_cancellation {
+            let params = json!({"requestId": self.id, "reason": "The caller stopped waiting"});
+            self.link.send_later(message::encode(None, CancelledNotificationMethod::VALUE, &params));
+        }
+    }
+}

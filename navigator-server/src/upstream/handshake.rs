@@ -1,0 +1,161 @@
+//! Finds a server's era and revision, by running rmcp's client lifecycle over a link.
+
+use std::future::pending;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use navigator_core::Protocol;
+use navigator_core::ports::UpstreamErrorKind;
+use parking_lot::Mutex;
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientConfig, ClientJsonRpcMessage, ConstString, DiscoverRequestMethod, ErrorCode, ErrorData, ProtocolVersion,
+    RequestId, ServerJsonRpcMessage,
+};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, serve_client_with_lifecycle};
+use rmcp::transport::Transport;
+use serde_json::{Value, json};
+
+use super::exchange::{Exchange, Request};
+use super::failure::Failure;
+use super::link::Link;
+use super::message::{self, CLIENT};
+
+/// Some legacy servers ignore a request that they don't know.
+const PROBE_PATIENCE: Duration = Duration::from_secs(4);
+
+/// Agrees on a revision, and returns the server's capabilities.
+pub(super) async fn greet(link: &Arc<Link>, protocol: Protocol) -> Result<Value, Failure> {
+    match protocol {
+        Protocol::Modern => return discover(link).await,
+        Protocol::Legacy => return initialize(link).await,
+        _ => {}
+    }
+    match tokio::time::timeout(PROBE_PATIENCE, discover(link)).await {
+        Ok(Err(failure)) if suggests_legacy(&failure) && !link.is_lost() => initialize(link).await,
+        Ok(outcome) => outcome,
+        Err(_) => match initialize(link).await {
+            // The silence was a modern server's slow start.
+            Err(refusal) if matches!(refusal.kind(), UpstreamErrorKind::Rejected(_)) => discover(link).await,
+            outcome => outcome,
+        },
+    }
+}
+
+/// Legacy servers answer the probe in every way, with a 500 or an empty result too.
+fn suggests_legacy(failure: &Failure) -> bool {
+    match failure.kind() {
+        UpstreamErrorKind::Unauthorized | UpstreamErrorKind::RateLimited => false,
+        UpstreamErrorKind::Unreachable => failure.status.is_some(),
+        _ => !failure.has_code(ErrorCode::HEADER_MISMATCH),
+    }
+}
+
+async fn discover(link: &Arc<Link>) -> Result<Value, Failure> {
+    let version = ProtocolVersion::V_2026_07_28;
+    link.speak(Some(&version));
+    run(link, json!({}), ClientLifecycleMode::Discover { preferred_versions: vec![version] }).await
+}
+
+async fn initialize(link: &Arc<Link>) -> Result<Value, Failure> {
+    link.speak(None);
+    // Later callers may be able to answer these. `roots` is left out because servers take the answer as the scope of
+    // the whole connection: the filesystem server would swap the operator's folders for one caller's.
+    let capabilities = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}});
+    run(link, capabilities, ClientLifecycleMode::Initialize).await
+}
+
+async fn run(link: &Arc<Link>, capabilities: Value, mode: ClientLifecycleMode) -> Result<Value, Failure> {
+    let client = ClientConfig::new(serde_json::from_value(capabilities).unwrap_or_default(), CLIENT.clone())
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+    let seen = Arc::new(Mutex::new(Seen::default()));
+    let transport = Lifecycle { link: link.clone(), seen: seen.clone() };
+    // The service has nothing to do after the handshake, so it is dropped.
+    let outcome = serve_client_with_lifecycle(client, transport, mode).await.map(drop);
+    let Seen { capabilities, failure, .. } = std::mem::take(&mut *seen.lock());
+    match (outcome, failure) {
+        (Ok(()), _) => Ok(capabilities),
+        (Err(ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. }), _) => {
+            let offered: Vec<_> = server_supported.iter().map(ProtocolVersion::as_str).collect();
+            let message = format!("the server offers no usable MCP revision (it names: {})", offered.join(", "));
+            Err(Failure::rejected(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION, message))
+        }
+        (Err(_), failure) => Err(failure.unwrap_or_else(not_mcp)),
+    }
+}
+
+fn not_mcp() -> Failure {
+    Failure::interrupted("the server's answer to the handshake names no MCP revision")
+}
+
+#[derive(Default)]
+struct Seen {
+    reply: Option<ServerJsonRpcMessage>,
+    capabilities: Value,
+    failure: Option<Failure>,
+}
+
+/// Shows a link to rmcp as a transport. rmcp gets only the revisions from each answer: it logs what it is given, and
+/// would refuse a working server over a field that the gateway never reads.
+#[derive(Clone)]
+struct Lifecycle {
+    link: Arc<Link>,
+    seen: Arc<Mutex<Seen>>,
+}
+
+impl Lifecycle {
+    async fn forward(&self, message: Value) -> Result<(), Failure> {
+        let method = message["method"].as_str().unwrap_or_default();
+        let Ok(id) = serde_json::from_value::<RequestId>(message["id"].clone()) else {
+            return self.link.send(message::encode(None, method, &json!({}))).await;
+        };
+        let mut result = match Exchange::ask(&self.link, Request::new(&self.link, method), &message["params"]).await {
+            Err(failure) if failure.has_code(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION) => {
+                let supported = failure.data.as_ref().map(|data| json!({"supported": data["supported"]}));
+                let error = ErrorData::new(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION, "Unsupported revision", supported);
+                let reply = Some(ServerJsonRpcMessage::error(error, Some(id)));
+                *self.seen.lock() = Seen { reply, failure: Some(failure), ..Seen::default() };
+                return Ok(());
+            }
+            answer => answer?,
+        };
+        let essentials = if method == DiscoverRequestMethod::VALUE {
+            let versions = result["supportedVersions"].as_array().ok_or_else(not_mcp)?;
+            json!({"resultType": "complete", "supportedVersions": versions, "capabilities": {}, "ttlMs": 0, "cacheScope": "private"})
+        } else {
+            let version = serde_json::from_value(result["protocolVersion"].clone()).map_err(|_| not_mcp())?;
+            self.link.speak(Some(&version));
+            let server = json!({"name": self.link.account.server, "version": ""});
+            json!({"protocolVersion": version, "capabilities": {}, "serverInfo": server})
+        };
+        let reply = ServerJsonRpcMessage::response(serde_json::from_value(essentials).map_err(|_| not_mcp())?, id);
+        let capabilities = result.get_mut("capabilities").map(Value::take).unwrap_or_default();
+        *self.seen.lock() = Seen { reply: Some(reply), capabilities, failure: None };
+        Ok(())
+    }
+}
+
+impl Transport<RoleClient> for Lifecycle {
+    type Error = io::Error;
+
+    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let this = self.clone();
+        async move {
+            this.forward(serde_json::to_value(message)?).await.map_err(|failure| {
+                this.seen.lock().failure = Some(failure);
+                io::Error::other("the handshake failed")
+            })
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        // The lifecycle awaits each `send`, which leaves the reply here.
+        let reply = self.seen.lock().reply.take();
+        if reply.is_some() { reply } else { pending().await }
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Fetches a server's tools, page by page.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use navigator_core::ports::{ListRequest, ToolList};
+use navigator_core::{Digest, JsonObject, Tool};
+use rmcp::model::{ConstString, ErrorCode, ListToolsRequestMethod};
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::exchange::{Exchange, Request};
+use super::failure::Failure;
+use super::http;
+use super::message::ClientMeta;
+
+/// The most pages in a row that bring no new tool.
+const MAX_BARREN_PAGES: usize = 32;
+const MAX_TOOL_WARNINGS: usize = 20;
+
+pub(super) async fn list_tools(connection: Arc<Connection>, request: &ListRequest) -> Result<ToolList, Failure> {
+    let link = &connection.link;
+    connection.restarted.store(false, Ordering::Relaxed);
+    let mut listing = Listing {
+        max_tools: request.max_tools,
+        max_bytes: link.resources.limits.max_response_bytes,
+        mirrors_parameters: link.is_modern() && link.endpoint().is_some(),
+        ..Listing::default()
+    };
+    let mut params = json!({});
+    if link.is_modern() {
+        params["_meta"] = json!(ClientMeta::new(&JsonObject::new()));
+    }
+    loop {
+        let token = request.upstream.access_token();
+        let page = Request { token, ..Request::new(link, ListToolsRequestMethod::VALUE) };
+        let page = match Exchange::ask(link, page, &params).await {
+            Err(failure)
+                if failure.has_code(ErrorCode::METHOD_NOT_FOUND) && connection.capabilities["tools"].is_null() =>
+            {
+                listing.list.warnings.push("the server offers no tools".to_owned());
+                break;
+            }
+            answer => answer?,
+        };
+        match listing.add_page(page)? {
+            Some(cursor) => params["cursor"] = cursor,
+            None => break,
+        }
+    }
+    Ok(listing.finish(&connection.capabilities))
+}
+
+#[derive(Default)]
+struct Listing {
+    max_tools: usize,
+    max_bytes: usize,
+    /// Whether calls will carry `Mcp-Param-*` headers.
+    mirrors_parameters: bool,
+    list: ToolList,
+    names: HashSet<String>,
+    cursors: HashSet<Digest>,
+    bytes: usize,
+    barren_pages: usize,
+    faulty_tools: usize,
+}
+
+impl Listing {
+    /// Returns the cursor of the next page to fetch.
+    fn add_page(&mut self, mut page: Value) -> Result<Option<Value>, Failure> {
+        self.bytes += page.to_string().len();
+        if self.bytes > self.max_bytes {
+            return Err(Failure::too_large(self.max_bytes));
+        }
+        let Some(Value::Array(entries)) = page.get_mut("tools").map(Value::take) else {
+            return Err(Failure::interrupted("the server's answer to `tools/list` holds no list of tools"));
+        };
+        let fresh_for = page["ttlMs"].as_u64().map(Duration::from_millis);
+        self.list.fresh_for = self.list.fresh_for.into_iter().chain(fresh_for).min();
+        self.barren_pages += 1;
+        for entry in entries {
+            let Some(tool) = self.read_tool(entry) else { continue };
+            if self.list.tools.len() >= self.max_tools {
+                return Ok(self.stop(&format!("it is longer than the limit of {} tools per server", self.max_tools)));
+            }
+            self.list.tools.push(tool);
+            self.barren_pages = 0;
+        }
+        Ok(match page["nextCursor"].take() {
+            Value::Null => None,
+            cursor if cursor == "" => None,
+            cursor if !self.cursors.insert(Digest::of([cursor.to_string()])) => {
+                self.stop("the server repeats a cursor")
+            }
+            _ if self.barren_pages >= MAX_BARREN_PAGES => self.stop("its pages go on without new tools"),
+            cursor => Some(cursor),
+        })
+    }
+
+    fn stop(&mut self, reason: &str) -> Option<Value> {
+        self.list.warnings.push(format!("the tool list was cut short: {reason}"));
+        None
+    }
+
+    fn read_tool(&mut self, entry: Value) -> Option<Tool> {
+        let has_schema = entry["inputSchema"].is_object();
+        let tool = Tool::from_json(entry).map_err(|error| self.warn(format!("a tool was skipped: {error}"))).ok()?;
+        let name = tool.name().escape_debug();
+        if let Some(problem) = self.mirrors_parameters.then(|| http::annotation_problem(tool.input_schema())).flatten()
+        {
+            self.warn(format!("tool `{name}` was skipped: {problem}"));
+            return None;
+        }
+        if !self.names.insert(tool.name().to_owned()) {
+            self.warn(format!("tool `{name}` is listed more than once, and the first is used"));
+            return None;
+        }
+        if !has_schema {
+            self.warn(format!("tool `{name}` has no usable input schema, so it accepts any parameters"));
+        }
+        Some(tool)
+    }
+
+    fn warn(&mut self, warning: String) {
+        self.faulty_tools += 1;
+        if self.faulty_tools <= MAX_TOOL_WARNINGS {
+            self.list.warnings.push(warning);
+        }
+    }
+
+    fn finish(mut self, capabilities: &Value) -> ToolList {
+        if self.faulty_tools > MAX_TOOL_WARNINGS {
+            self.list.warnings.push(format!("{} more tools have such faults", self.faulty_tools - MAX_TOOL_WARNINGS));
+        }
+        let others: Vec<_> = ["resources", "prompts"].into_iter().filter(|it| capabilities[it].is_object()).collect();
+        if !others.is_empty() {
+            self.list.warnings.push(format!("the server offers {}, which are not relayed", others.join(" and ")));
+        }
+        self.list
+    }
+}

@@ -1,0 +1,139 @@
+//! The requests in flight on one link, and which of them a server's message belongs to.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use navigator_core::ports::{UpstreamCall, UpstreamErrorKind};
+use navigator_core::{Caller, JsonObject, ProgressSink};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::failure::Failure;
+use super::message::{Answer, Question};
+
+const MAX_OPEN_QUESTIONS: usize = 16;
+/// How long a cancelled call is taken to run on, since servers may ignore a cancellation.
+const AFTERLIFE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Pending {
+    requests: HashMap<u64, Request>,
+    /// When a call was last cancelled, and by whom. Nobody is named when several callers cancelled lately.
+    cancelled: Option<(Instant, Option<Caller>)>,
+    /// Why and since when no answer can arrive any more.
+    ended: Option<(Failure, Instant)>,
+}
+
+struct Request {
+    answer: Option<oneshot::Sender<Answer>>,
+    call: Option<Call>,
+}
+
+/// What a tool call needs besides its answer.
+pub(super) struct Call {
+    caller: Caller,
+    pub(super) progress: Option<ProgressSink>,
+    capabilities: JsonObject,
+    questions: Option<mpsc::Sender<Question>>,
+    /// Why a request that the server made during the call was refused.
+    pub(super) refusal: Option<String>,
+}
+
+impl Call {
+    /// Also returns where the server's requests arrive, if the client can answer any.
+    pub(super) fn new(call: &UpstreamCall, legacy: bool) -> (Self, Option<mpsc::Receiver<Question>>) {
+        let capabilities = if legacy { call.context.capabilities.clone() } else { JsonObject::new() };
+        let (questions, inbox) = (!capabilities.is_empty()).then(|| mpsc::channel(MAX_OPEN_QUESTIONS)).unzip();
+        let progress = call.context.progress.clone();
+        (Self { caller: call.caller.clone(), progress, capabilities, questions, refusal: None }, inbox)
+    }
+
+    fn ask(&self, question: Question, capability: &str) -> Result<(), &'static str> {
+        let able = self.capabilities.get(capability).is_some_and(|declared| match question.params["mode"].as_str() {
+            _ if capability != "elicitation" => true,
+            Some("url") => declared.get("url").is_some(),
+            // A client that names no mode has forms.
+            _ => declared.get("form").is_some() || declared.get("url").is_none(),
+        });
+        let questions = self.questions.as_ref().filter(|_| able).ok_or("this client can't answer such a request")?;
+        questions.try_send(question).map_err(|_| "too many of its requests are unanswered")
+    }
+}
+
+impl Pending {
+    pub(super) fn add(&mut self, id: u64, call: Option<Call>) -> Result<oneshot::Receiver<Answer>, Failure> {
+        if let Some((failure, _)) = &self.ended {
+            return Err(failure.clone().with_kind(UpstreamErrorKind::Unreachable));
+        }
+        let (answer, receiver) = oneshot::channel();
+        self.requests.insert(id, Request { answer: Some(answer), call });
+        Ok(receiver)
+    }
+
+    pub(super) fn remove(&mut self, id: u64, cancelled: bool) {
+        let call = self.requests.remove(&id).and_then(|request| request.call);
+        if let Some(call) = call.filter(|_| cancelled) {
+            let alone = !self.may_still_run_for_others(&call.caller);
+            self.cancelled = Some((Instant::now(), alone.then_some(call.caller)));
+        }
+    }
+
+    fn may_still_run_for_others(&self, caller: &Caller) -> bool {
+        self.cancelled.as_ref().is_some_and(|(at, by)| at.elapsed() < AFTERLIFE && by.as_ref() != Some(caller))
+    }
+
+    pub(super) fn call(&mut self, id: u64) -> Option<&mut Call> {
+        self.requests.get_mut(&id)?.call.as_mut()
+    }
+
+    pub(super) fn answer(&mut self, id: u64, answer: Answer) {
+        if let Some(waiting) = self.requests.get_mut(&id).and_then(|request| request.answer.take()) {
+            let _ = waiting.send(answer);
+        }
+    }
+
+    /// Delivers an error without an id, such as a parse error, when only one request can be meant.
+    pub(super) fn fail_only_request(&mut self, failure: Failure) {
+        if let (1, Some(&id)) = (self.requests.len(), self.requests.keys().next()) {
+            self.answer(id, Err(failure));
+        }
+    }
+
+    /// Fails every request, now and to come.
+    pub(super) fn end(&mut self, failure: Failure) {
+        let (failure, _) = self.ended.get_or_insert((failure, Instant::now()));
+        for waiting in self.requests.values_mut().filter_map(|request| request.answer.take()) {
+            let _ = waiting.send(Err(failure.clone()));
+        }
+    }
+
+    pub(super) fn ending(&self) -> Option<&(Failure, Instant)> {
+        self.ended.as_ref()
+    }
+
+    /// Hands a server's request to the one call that it can belong to, or says why not. `stream` is the request on
+    /// whose response it arrived.
+    pub(super) fn relay(&mut self, question: Question, capability: &str, stream: Option<u64>) -> Result<(), String> {
+        let running = self.requests.iter().filter(|(_, request)| request.call.is_some() && request.answer.is_some());
+        let candidates: Vec<u64> = running.map(|(&id, _)| id).filter(|&id| stream.is_none_or(|it| it == id)).collect();
+        let only = match candidates[..] {
+            [id] => self.requests[&id].call.as_ref(),
+            _ => None,
+        };
+        let method = question.method.clone();
+        let outcome = match only {
+            Some(call) if stream.is_some() || !self.may_still_run_for_others(&call.caller) => {
+                call.ask(question, capability)
+            }
+            _ if candidates.is_empty() => Err("no tool call is waiting for it"),
+            _ => Err("several calls share the connection, so the request can't be tied to one client"),
+        };
+        outcome.map_err(|reason| {
+            let refusal = format!("The server's `{method}` request was not passed on: {reason}.");
+            for id in candidates {
+                self.call(id).into_iter().for_each(|call| call.refusal = Some(refusal.clone()));
+            }
+            refusal
+        })
+    }
+}
