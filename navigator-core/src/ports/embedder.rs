@@ -15,6 +15,8 @@ pub trait Embedder: Send + Sync + 'static {
     }
 
     /// One unit vector per text, in order. It does not block the async threads, and a text that is too long is cut.
+    ///
+    /// An `InvalidInput` error blames these texts. Any other means that the model is down until `prepare` succeeds.
     async fn embed(&self, request: EmbedRequest) -> Result<Vec<Vec<f32>>>;
 }
 
@@ -26,16 +28,24 @@ pub struct EmbedRequest {
     pub texts: Vec<String>,
     /// Whether someone is waiting. Such requests go ahead of background work.
     pub urgent: bool,
+    /// Whether the texts describe tools. Otherwise they are intents. Some models embed the two differently.
+    pub tools: bool,
 }
 
 impl EmbedRequest {
     /// Texts that someone is waiting for.
     pub fn urgent(texts: Vec<String>) -> Self {
-        Self { texts, urgent: true }
+        Self { texts, urgent: true, tools: false }
     }
 
     /// Texts that can wait.
     pub fn background(texts: Vec<String>) -> Self {
-        Self { texts, urgent: false }
+        Self { texts, urgent: false, tools: false }
+    }
+
+    /// Marks the texts as descriptions of tools.
+    pub fn of_tools(mut self) -> Self {
+        self.tools = true;
+        self
     }
 }

@@ -1,0 +1,159 @@
+//! The background task that gives tools and lessons their vectors, and keeps the graphs.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use navigator_core::ports::EmbedRequest;
+use navigator_core::{Digest, ServerName, Tool};
+
+use super::catalog::{Catalog, Slot};
+use super::model::{Model, State};
+use super::{Project, Shared};
+use crate::vector::Vector;
+use crate::words::{ToolText, VIEWS};
+
+const TOOLS_PER_FETCH: usize = 128;
+const TOOLS_PER_EMBEDDING: usize = 16;
+const LESSONS_PER_EMBEDDING: usize = 32;
+const POINTS_PER_INSERTION: usize = 64;
+
+/// A tool that waits for its vectors.
+struct Waiting {
+    server: ServerName,
+    tool: Arc<Tool>,
+    texts: [(Digest, String); VIEWS],
+}
+
+type Embeddings = HashMap<Digest, Vec<f32>>;
+
+impl Shared {
+    /// Takes one small step for each project in turn, so that a large catalog holds up no other.
+    pub(super) async fn keep_embedding(&self, model: &Model) {
+        loop {
+            let mut worked = false;
+            for project in self.all_projects() {
+                // Stored vectors cost next to nothing and need no model, so they all go first.
+                while self.fetch_tools(model, &project).await {
+                    tokio::task::yield_now().await;
+                }
+                if model.state() == State::Ready {
+                    worked |= self.embed_lessons(model, &project).await;
+                    worked |= self.embed_tools(model, &project).await;
+                }
+                worked |= self.extend_graph(&project).await;
+            }
+            if worked { tokio::task::yield_now().await } else { self.work_to_embed.notified().await }
+        }
+    }
+
+    async fn fetch_tools(&self, model: &Model, project: &Project) -> bool {
+        let tools = waiting(project, |catalog| &catalog.unfetched, TOOLS_PER_FETCH);
+        let stored = self.stored(model, &tools).await;
+        for tool in &tools {
+            if tool.texts.iter().all(|(hash, _)| stored.contains_key(hash)) {
+                self.finish(project, tool, &stored);
+            } else {
+                let mut catalog = project.catalog.write();
+                let slot = catalog.slot(&tool.server, &tool.tool).filter(|slot| catalog.unfetched.remove(slot));
+                catalog.unembedded.extend(slot);
+            }
+        }
+        !tools.is_empty()
+    }
+
+    async fn embed_tools(&self, model: &Model, project: &Project) -> bool {
+        let tools = waiting(project, |catalog| &catalog.unembedded, TOOLS_PER_EMBEDDING);
+        // Another project or replica may have embedded them in the meantime.
+        let mut known = self.stored(model, &tools).await;
+        let texts = tools.iter().flat_map(|tool| &tool.texts).filter(|(hash, _)| !known.contains_key(hash));
+        let missing: HashMap<Digest, String> = texts.cloned().collect();
+        if !missing.is_empty() {
+            let (hashes, texts): (Vec<_>, Vec<_>) = missing.into_iter().unzip();
+            let Some(vectors) = model.embed_each(EmbedRequest::background(texts).of_tools()).await else {
+                return false;
+            };
+            let new: Vec<_> = hashes.into_iter().zip(vectors).filter_map(|(hash, it)| Some((hash, it?))).collect();
+            if let Some(store) = &self.vectors
+                && let Err(error) = store.put_vectors(model.name(), &new).await
+            {
+                tracing::warn!("vectors could not be stored, and will be made again at the next start: {error}");
+            }
+            known.extend(new);
+        }
+        tools.iter().for_each(|tool| self.finish(project, tool, &known));
+        !tools.is_empty()
+    }
+
+    async fn stored(&self, model: &Model, tools: &[Waiting]) -> Embeddings {
+        let Some(store) = self.vectors.as_ref().filter(|_| !tools.is_empty()) else { return Embeddings::new() };
+        let hashes: Vec<Digest> = tools.iter().flat_map(|tool| &tool.texts).map(|(hash, _)| *hash).collect();
+        let vectors = store.vectors(model.name(), &hashes).await.unwrap_or_else(|error| {
+            tracing::warn!("stored vectors could not be read, and will be made again: {error}");
+            Vec::new()
+        });
+        hashes.into_iter().zip(vectors).filter_map(|(hash, vector)| Some((hash, vector?))).collect()
+    }
+
+    fn finish(&self, project: &Project, tool: &Waiting, embeddings: &Embeddings) {
+        let weighted =
+            tool.texts.iter().zip(ToolText::view_weights(&self.settings)).filter(|(_, weight)| *weight > 0.0);
+        let (views, weights): (Vec<_>, Vec<_>) =
+            weighted.filter_map(|((hash, _), weight)| Some((Vector::new(embeddings.get(hash)?)?, weight))).unzip();
+        let sum = Vector::sum(views.iter().zip(weights)).map(|(sum, _)| sum);
+        let mut catalog = project.catalog.write();
+        if let Some(slot) = catalog.slot(&tool.server, &tool.tool) {
+            catalog.set_views(slot, views, sum);
+        }
+    }
+
+    async fn embed_lessons(&self, model: &Model, project: &Project) -> bool {
+        let mut lessons = project.experience.read().next_to_embed(LESSONS_PER_EMBEDDING);
+        if lessons.is_empty() {
+            return false;
+        }
+        let intents = lessons.iter().map(|lesson| lesson.intent.clone()).collect();
+        let Some(vectors) = model.embed_each(EmbedRequest::background(intents)).await else { return false };
+        for (lesson, vector) in lessons.iter_mut().zip(vectors) {
+            lesson.embedding = vector.map(|vector| (model.name().to_owned(), vector));
+        }
+        if let Some(store) = &self.lessons
+            && let Err(error) = store.update_embeddings(&lessons).await
+        {
+            tracing::warn!("the vectors of learned intents could not be stored: {error}");
+        }
+        lessons.iter().for_each(|lesson| project.experience.write().set_embedding(lesson));
+        true
+    }
+
+    async fn extend_graph(&self, project: &Project) -> bool {
+        let (graph, points) = {
+            let mut catalog = project.catalog.write();
+            catalog.review_graph(&self.settings);
+            let Some(graph) = catalog.graph.clone().filter(|_| !catalog.ungraphed.is_empty()) else { return false };
+            let point = |&slot: &Slot| (slot, catalog.vectors.row(slot as usize).to_vec());
+            (graph, catalog.ungraphed.iter().take(POINTS_PER_INSERTION).map(point).collect::<Vec<_>>())
+        };
+        let slots: Vec<Slot> = points.iter().map(|(slot, _)| *slot).collect();
+        let insert = move || points.iter().for_each(|(slot, vector)| graph.insert(*slot, vector));
+        let inserted = tokio::task::spawn_blocking(insert).await.is_ok();
+        // Only this task gives a slot a vector, so none of these can have come to mean another one.
+        let mut catalog = project.catalog.write();
+        for slot in slots.iter().filter(|_| inserted) {
+            catalog.ungraphed.remove(slot);
+        }
+        inserted
+    }
+}
+
+fn waiting(project: &Project, queue: fn(&Catalog) -> &BTreeSet<Slot>, count: usize) -> Vec<Waiting> {
+    let tools: Vec<_> = {
+        let catalog = project.catalog.read();
+        let entries = queue(&catalog).iter().take(count).filter_map(|&slot| catalog.entry(slot));
+        entries.map(|entry| (entry.server.clone(), entry.tool.clone())).collect()
+    };
+    let describe = |(server, tool): (ServerName, Arc<Tool>)| {
+        let texts = ToolText::new(&server, &tool).views().map(|text| (Digest::of([&text]), text));
+        Waiting { server, tool, texts }
+    };
+    tools.into_iter().map(describe).collect()
+}

@@ -1,0 +1,130 @@
+//! A sentence model in this process.
+
+mod download;
+mod encoder;
+mod model;
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use navigator_core::ports::{EmbedRequest, Embedder};
+use navigator_core::{Error, Result};
+use parking_lot::Mutex;
+use rten::ThreadPool;
+use tokio::sync::{OnceCell, mpsc, oneshot};
+
+use self::encoder::Encoder;
+pub use self::model::{LocalModel, Pooling};
+
+const QUEUED_REQUESTS: usize = 256;
+const MAX_URGENT_THREADS: usize = 4;
+
+/// Runs an ONNX sentence model on threads of its own.
+///
+/// Urgent requests have up to half of the cores. Background requests have one other thread, which on Linux runs at a
+/// low priority. The threads end when the embedder is dropped, and never keep the process from exiting.
+pub struct LocalEmbedder {
+    model: LocalModel,
+    identity: OnceLock<String>,
+    lanes: OnceCell<Lanes>,
+}
+
+struct Lanes {
+    urgent: mpsc::Sender<Job>,
+    background: mpsc::Sender<Job>,
+}
+
+struct Job {
+    texts: Vec<String>,
+    reply: oneshot::Sender<Result<Vec<Vec<f32>>>>,
+}
+
+impl LocalEmbedder {
+    /// Reads and downloads nothing until the model is first needed.
+    pub fn new(model: LocalModel) -> Self {
+        Self { model, identity: OnceLock::new(), lanes: OnceCell::new() }
+    }
+
+    async fn lanes(&self) -> Result<&Lanes> {
+        self.lanes.get_or_try_init(|| self.load()).await
+    }
+
+    async fn load(&self) -> Result<Lanes> {
+        let (weights, tokenizer) = download::files(&self.model).await?;
+        let (model, (reply, loaded)) = (self.model.clone(), oneshot::channel());
+        spawn(move |pool| {
+            // A trial run shows a model that loads but can't embed, and spares the first intent the planning.
+            let tried = Encoder::load(&model, &weights, &tokenizer)
+                .and_then(|encoder| encoder.embed(&["ready".to_owned()], pool, || true).map(|_| encoder));
+            let _ = reply.send(tried);
+        })?;
+        let encoder = Arc::new(loaded.await.map_err(|_| Error::unreadable("the model crashed while loading"))??);
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Ok(Lanes {
+            urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_THREADS), || {})?,
+            background: lane(&encoder, 1, lower_priority)?,
+        })
+    }
+}
+
+/// Runs `work` inside a pool of one thread. The model then runs on that same thread, with no hand-over.
+fn spawn(work: impl FnOnce(&Arc<ThreadPool>) + Send + 'static) -> Result<()> {
+    let thread = std::thread::Builder::new().name("embedder".to_owned()).spawn(move || {
+        let pool = Arc::new(ThreadPool::with_num_threads(1));
+        pool.run(|| work(&pool));
+    });
+    thread.map(drop).map_err(|error| Error::unavailable(format!("no thread could be started for the model: {error}")))
+}
+
+fn lane(encoder: &Arc<Encoder>, threads: usize, on_start: fn()) -> Result<mpsc::Sender<Job>> {
+    let (sender, jobs) = mpsc::channel::<Job>(QUEUED_REQUESTS);
+    let jobs = Arc::new(Mutex::new(jobs));
+    for _ in 0..threads {
+        let (encoder, jobs) = (encoder.clone(), jobs.clone());
+        spawn(move |pool| {
+            on_start();
+            for Job { texts, reply } in std::iter::from_fn(|| jobs.lock().blocking_recv()) {
+                let vectors = catch_unwind(AssertUnwindSafe(|| encoder.embed(&texts, pool, || !reply.is_closed())));
+                let _ = reply.send(vectors.unwrap_or_else(|_| Err(Error::invalid("the model crashed on a text"))));
+            }
+        })?;
+    }
+    Ok(sender)
+}
+
+/// Not the lowest: indexing still has to finish on a machine that is always busy.
+fn lower_priority() {
+    // Elsewhere, niceness belongs to the whole process.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+}
+
+#[async_trait]
+impl Embedder for LocalEmbedder {
+    fn model(&self) -> &str {
+        self.identity.get_or_init(|| self.model.identity())
+    }
+
+    async fn prepare(&self) -> Result<()> {
+        self.lanes().await.map(drop)
+    }
+
+    async fn embed(&self, request: EmbedRequest) -> Result<Vec<Vec<f32>>> {
+        let lanes = self.lanes().await?;
+        let lane = if request.urgent { &lanes.urgent } else { &lanes.background };
+        let prefix = if request.tools { &self.model.tool_prefix } else { &self.model.intent_prefix };
+        let texts = request.texts.into_iter().map(|text| format!("{prefix}{text}")).collect();
+        let (reply, vectors) = oneshot::channel();
+        let _ = lane.send(Job { texts, reply }).await;
+        vectors.await.map_err(|_| Error::unavailable("the model's thread has stopped"))?
+    }
+}
+
+impl fmt::Debug for LocalEmbedder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalEmbedder").field("model", &self.model).finish_non_exhaustive()
+    }
+}
