@@ -2,3 +2,9 @@
 //!
 //! Each is an async function that takes the adapter and panics at the first broken promise. Call it from a test. The
 //! storage suites use random project names, so they can share one database.
+
+mod embedder;
+mod index;
+
+pub use embedder::embedder;
+pub use index::tool_index;
