@@ -22,7 +22,10 @@ const DELETE: (&str, &str) = ("delete_issue", "Delete an issue for good");
 const POST: (&str, &str) = ("post_message", "Post a message to a channel");
 
 fn set(server: &str, tools: &[(&str, &str)]) -> Arc<ToolSet> {
-    Arc::new(ToolSet::new(server, tools.iter().map(|(name, about)| Tool::new(*name, *about, json!({"type": "object"})))))
+    Arc::new(ToolSet::new(
+        server,
+        tools.iter().map(|(name, about)| Tool::new(*name, *about, json!({"type": "object"}))),
+    ))
 }
 
 struct Trial<'a> {

@@ -122,12 +122,14 @@ pub struct UpstreamCall {
     pub arguments: JsonObject,
     /// Progress, answers to input requests, and trace context.
     pub context: CallContext,
+    /// The server's concurrency limit, which is applied inside the layers.
+    pub(crate) slots: Option<Arc<tokio::sync::Semaphore>>,
 }
 
 impl UpstreamCall {
     /// A call with an empty context.
     pub fn new(caller: Caller, upstream: Upstream, tool: Arc<Tool>, arguments: JsonObject) -> Self {
-        Self { caller, upstream, tool, arguments, context: CallContext::default() }
+        Self { caller, upstream, tool, arguments, context: CallContext::default(), slots: None }
     }
 }
 

@@ -1,0 +1,219 @@
+//! Assembles an engine from adapters.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::sync::{broadcast, mpsc};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower::{Layer, Service, ServiceExt};
+
+use super::recorder::Recorder;
+use super::{Engine, Navigator, Ports, UpstreamService};
+use crate::ports::{
+    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, EventSink, ExampleStore, StateStore, Storage,
+    ToolIndex, UpstreamCall, UpstreamConnector,
+};
+use crate::{BoxError, CallOutcome, Error, Limits, Project, Recording, Result};
+
+type Wrap = Box<dyn FnOnce(UpstreamService) -> UpstreamService + Send>;
+type MakeIndex = Box<dyn FnOnce(Arc<dyn Storage>, Option<Arc<dyn Embedder>>) -> Arc<dyn ToolIndex> + Send>;
+
+/// Assembles a [`Navigator`]. It needs [`storage`](Self::storage) and an [`index`](Self::index), and a
+/// [`connector`](Self::connector) for any server that is not local.
+#[derive(Default)]
+#[must_use]
+pub struct NavigatorBuilder {
+    storage: Option<Arc<dyn Storage>>,
+    index: Option<MakeIndex>,
+    connector: Option<Arc<dyn UpstreamConnector>>,
+    authorizer: Option<Arc<dyn Authorizer>>,
+    embedder: Option<Arc<dyn Embedder>>,
+    credentials: Option<Arc<dyn CredentialStore>>,
+    cards: Option<Arc<dyn ContextCardStore>>,
+    examples: Option<Arc<dyn ExampleStore>>,
+    keys: Option<Arc<dyn ApiKeyStore>>,
+    state: Option<Arc<dyn StateStore>>,
+    sinks: Vec<Arc<dyn EventSink>>,
+    layers: Vec<Wrap>,
+    limits: Limits,
+    recording: Recording,
+    on_demand: bool,
+    projects: Vec<Project>,
+}
+
+impl NavigatorBuilder {
+    /// Adds a project. More can be added while the engine runs.
+    pub fn project(mut self, project: Project) -> Self {
+        self.projects.push(project);
+        self
+    }
+
+    /// Sets every storage port that is not set by itself.
+    pub fn storage(mut self, storage: Arc<dyn Storage>) -> Self {
+        self.storage = Some(storage);
+        self
+    }
+
+    /// Sets what ranks tools.
+    pub fn index(self, index: Arc<dyn ToolIndex>) -> Self {
+        self.index_with(|_, _| index)
+    }
+
+    /// Sets what ranks tools, made from the storage and the embedder that this builder ends up with.
+    pub fn index_with(
+        mut self,
+        make: impl FnOnce(Arc<dyn Storage>, Option<Arc<dyn Embedder>>) -> Arc<dyn ToolIndex> + Send + 'static,
+    ) -> Self {
+        self.index = Some(Box::new(make));
+        self
+    }
+
+    /// Sets the model that relates context cards, and that [`index_with`](Self::index_with) is given.
+    pub fn embedder(mut self, embedder: Arc<dyn Embedder>) -> Self {
+        self.embedder = Some(embedder);
+        self
+    }
+
+    /// Sets what reaches HTTP and command servers.
+    pub fn connector(mut self, connector: Arc<dyn UpstreamConnector>) -> Self {
+        self.connector = Some(connector);
+        self
+    }
+
+    /// Sets what makes authentication links and refreshes tokens. Without one, the app supplies credentials itself.
+    pub fn authorizer(mut self, authorizer: Arc<dyn Authorizer>) -> Self {
+        self.authorizer = Some(authorizer);
+        self
+    }
+
+    /// Keeps credentials here.
+    pub fn credential_store(mut self, store: Arc<dyn CredentialStore>) -> Self {
+        self.credentials = Some(store);
+        self
+    }
+
+    /// Keeps context cards here.
+    pub fn context_card_store(mut self, store: Arc<dyn ContextCardStore>) -> Self {
+        self.cards = Some(store);
+        self
+    }
+
+    /// Keeps examples of successful calls here.
+    pub fn example_store(mut self, store: Arc<dyn ExampleStore>) -> Self {
+        self.examples = Some(store);
+        self
+    }
+
+    /// Keeps API keys here.
+    pub fn api_key_store(mut self, store: Arc<dyn ApiKeyStore>) -> Self {
+        self.keys = Some(store);
+        self
+    }
+
+    /// Keeps leases, sessions and paused calls here.
+    pub fn state_store(mut self, store: Arc<dyn StateStore>) -> Self {
+        self.state = Some(store);
+        self
+    }
+
+    /// Sends every event here, as well as to the storage and to sinks added before.
+    pub fn event_sink(mut self, sink: Arc<dyn EventSink>) -> Self {
+        self.sinks.push(sink);
+        self
+    }
+
+    /// Wraps every upstream call in a tower layer, for approval, redaction or audit.
+    ///
+    /// The first layer added is the outermost. Layers see calls that passed policy and validation, and the server's
+    /// timeout runs inside them, so a layer may wait for a person. An error that is a [`ToolError`](crate::ToolError)
+    /// reaches the model as it is, and any other as an `execution` failure with its text.
+    pub fn layer<L>(mut self, layer: L) -> Self
+    where
+        L: Layer<UpstreamService> + Send + 'static,
+        L::Service: Service<UpstreamCall, Response = CallOutcome> + Clone + Send + Sync + 'static,
+        <L::Service as Service<UpstreamCall>>::Error: Into<BoxError> + 'static,
+        <L::Service as Service<UpstreamCall>>::Future: Send + 'static,
+    {
+        self.layers.push(Box::new(move |inner| UpstreamService::new(layer.layer(inner).map_err(Into::into))));
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Sets what is recorded, and for how long.
+    pub fn recording(mut self, recording: Recording) -> Self {
+        self.recording = recording;
+        self
+    }
+
+    /// With `false`, the engine does only what it is asked to: it reaches a server when a request needs it, explores
+    /// nothing and purges nothing. That suits a short-lived command.
+    pub fn background_work(mut self, on: bool) -> Self {
+        self.on_demand = !on;
+        self
+    }
+
+    /// Starts the engine on the current tokio runtime. It returns at once, and servers connect in the background.
+    pub async fn build(self) -> Result<Navigator> {
+        self.limits.validate()?;
+        if self.recording.buffer == 0 {
+            return Err(Error::invalid("the event `buffer` must be more than zero"));
+        }
+        for (position, project) in self.projects.iter().enumerate() {
+            if self.projects[..position].iter().any(|earlier| earlier.id == project.id) {
+                return Err(Error::invalid(format!("two projects are named `{}`", project.id)));
+            }
+        }
+        let storage = self.storage.ok_or_else(|| Error::invalid("the engine needs storage: call `storage`"))?;
+        let make_index = self.index.ok_or_else(|| Error::invalid("the engine needs a tool index: call `index`"))?;
+        let base = UpstreamService::base(self.connector.clone(), &self.limits);
+        let sinks = std::iter::once(storage.clone() as Arc<dyn EventSink>).chain(self.sinks);
+        let (retired, retirements) = mpsc::unbounded_channel();
+        let engine = Arc::new(Engine {
+            ports: Ports {
+                index: make_index(storage.clone(), self.embedder.clone()),
+                authorizer: self.authorizer,
+                connector: self.connector,
+                embedder: self.embedder,
+                cards: self.cards.unwrap_or_else(|| storage.clone()),
+                credentials: self.credentials.unwrap_or_else(|| storage.clone()),
+                examples: self.examples.unwrap_or_else(|| storage.clone()),
+                keys: self.keys.unwrap_or_else(|| storage.clone()),
+                state: self.state.unwrap_or_else(|| storage.clone()),
+                history: storage.clone(),
+            },
+            upstream_service: self.layers.into_iter().rev().fold(base, |inner, wrap| wrap(inner)),
+            recorder: Recorder::new(sinks, self.recording.buffer),
+            limits: self.limits,
+            recording: self.recording,
+            background: !self.on_demand,
+            registry: Default::default(),
+            credentials: Default::default(),
+            refreshes: Default::default(),
+            keys: Default::default(),
+            rates: Default::default(),
+            examples: Default::default(),
+            retired,
+            list_changes: broadcast::Sender::new(256),
+            calls: TaskTracker::new(),
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        });
+        let navigator = Navigator { _stop_on_drop: Arc::new(engine.stop.clone().drop_guard()), engine };
+        navigator.set_projects(self.projects)?;
+        navigator.engine.start_recording();
+        navigator.engine.start_maintenance(retirements);
+        Ok(navigator)
+    }
+}
+
+impl fmt::Debug for NavigatorBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NavigatorBuilder").field("projects", &self.projects).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,87 @@
+//! Which tools an instance may use.
+
+use wildmatch::WildMatch;
+
+use crate::{Digest, Instance, ServerName, Tool};
+
+/// A `server/tool` glob.
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    pub(crate) source: String,
+    server: WildMatch,
+    tool: WildMatch,
+    covers_server: bool,
+}
+
+impl Pattern {
+    fn new(source: &str) -> Self {
+        let folded = source.to_lowercase();
+        let (server, tool) = folded.split_once('/').unwrap_or((&folded, "*"));
+        Self {
+            source: source.to_owned(),
+            server: WildMatch::new(server),
+            tool: WildMatch::new(tool),
+            covers_server: tool.chars().all(|c| c == '*'),
+        }
+    }
+
+    pub(crate) fn matches_server(&self, server: &ServerName) -> bool {
+        self.server.matches(server.folded())
+    }
+
+    pub(crate) fn matches(&self, server: &ServerName, tool: &str) -> bool {
+        self.matches_server(server) && self.tool.matches(&tool.to_lowercase())
+    }
+}
+
+/// An instance's rules, compiled.
+#[derive(Debug)]
+pub(crate) struct Policy {
+    allow: Option<Vec<Pattern>>,
+    deny: Vec<Pattern>,
+    pinned: Vec<Pattern>,
+    read_only: bool,
+    lists_everything: bool,
+    /// Equal for equal rules, so that instances share what is derived from them.
+    pub(crate) digest: Digest,
+}
+
+impl Policy {
+    pub(crate) fn new(instance: &Instance) -> Self {
+        let compile = |patterns: &Vec<String>| patterns.iter().map(|source| Pattern::new(source)).collect();
+        let rules = (&instance.allow, &instance.deny, &instance.pinned, instance.read_only, instance.suggestions);
+        Self {
+            allow: instance.allow.as_ref().map(compile),
+            deny: compile(&instance.deny),
+            pinned: compile(&instance.pinned),
+            read_only: instance.read_only,
+            lists_everything: !instance.suggestions,
+            digest: Digest::of([format!("{rules:?}")]),
+        }
+    }
+
+    /// Whether any tool of the server could be permitted. If none can, the server's name is hidden too.
+    pub(crate) fn permits_server(&self, server: &ServerName) -> bool {
+        self.allow.as_ref().is_none_or(|allow| allow.iter().any(|pattern| pattern.matches_server(server)))
+            && !self.deny.iter().any(|pattern| pattern.covers_server && pattern.matches_server(server))
+    }
+
+    pub(crate) fn permits(&self, server: &ServerName, tool: &Tool) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(server, tool.name()));
+        self.allow.as_deref().is_none_or(any) && !any(&self.deny) && (!self.read_only || tool.read_only() == Some(true))
+    }
+
+    /// Whether any permitted tool of the server could be listed directly.
+    pub(crate) fn lists_server(&self, server: &ServerName) -> bool {
+        self.lists_everything || self.pinned.iter().any(|pattern| pattern.matches_server(server))
+    }
+
+    /// Whether a permitted tool is listed directly.
+    pub(crate) fn lists(&self, server: &ServerName, tool: &Tool) -> bool {
+        self.lists_everything || self.pinned.iter().any(|pattern| pattern.matches(server, tool.name()))
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.allow.iter().flatten().chain(&self.deny).chain(&self.pinned)
+    }
+}

@@ -1,0 +1,184 @@
+//! Hides what looks like a secret in text that is about to be stored.
+//!
+//! This is a guess from names and shapes. Values that Navigator knows to be secrets are removed exactly, by `redact`.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::text::{head, shorten};
+
+/// Stands in for a secret.
+pub(crate) const MASK: &str = "[redacted]";
+
+/// The endings of names whose values are secrets. `max_tokens`, `author` and a bare `key` are not among them.
+const SECRET_NAMES: &str = "password|passwd|passphrase|pwd|secret|token|authorization|cookie|credentials?\
+                            |(?:api|access|private|secret|signing|encryption|license)[_ -]?key|connection[_ -]?string";
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is a constant")
+}
+
+static NAME: LazyLock<Regex> = LazyLock::new(|| compile(&format!("(?i-u)(?:{SECRET_NAMES})$")));
+
+/// Each alternative's group, where it has one, is the part to keep.
+static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)".to_owned(),
+        format!(r#"((?i-u:{SECRET_NAMES})\\?["']?[ \t]*[:=][ \t]*\\?")[^"\n]*[^"\n\\]"#),
+        format!(r#"((?i-u:{SECRET_NAMES})\\?["']?[ \t]*[:=][ \t]*')[^'\n]+"#),
+        format!(r#"((?i-u:{SECRET_NAMES})[ \t]*[:=][ \t]*)(?i-u:bearer |basic )?[^ \t\r\n"'&,;\\]+"#),
+        r"((?i-u:\bbearer) )[A-Za-z0-9._~+/=-]{16,}".to_owned(),
+        r"(://[^/ \n:@]*:)[^/ \n@]+(@)".to_owned(),
+        r"(?-u:\b)eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*".to_owned(),
+        r"(?-u:\b)(?:sk-|[sr]k_live_|[sr]k_test_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|lin_api_|ntn_|npm_|hf_|nav_|AIza|ya29\.)[A-Za-z0-9_-]{16,}".to_owned(),
+        r"(?-u:\b)(?:AKIA|ASIA)[A-Z0-9]{16}".to_owned(),
+    ];
+    compile(&patterns.join("|"))
+});
+
+/// Whether a value under this name is probably a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    NAME.is_match(name)
+}
+
+/// `text` with everything that looks like a secret masked.
+pub(crate) fn text(text: &str) -> Cow<'_, str> {
+    if !SHAPES.is_match(text) {
+        return Cow::Borrowed(text);
+    }
+    SHAPES.replace_all(text, |found: &regex::Captures<'_>| {
+        let mut kept = found.iter().skip(1).flatten().map(|group| group.as_str());
+        format!("{}{MASK}{}", kept.next().unwrap_or_default(), kept.next().unwrap_or_default())
+    })
+}
+
+/// The start of `original`, masked. It is masked before it is cut, so that a cut can't disguise a secret.
+pub(crate) fn excerpt(original: &str, bytes: usize) -> String {
+    let read = head(original, bytes + 256);
+    let mut excerpt = shorten(&text(read), bytes);
+    if read.len() < original.len() && !excerpt.ends_with('…') {
+        excerpt.push('…');
+    }
+    excerpt
+}
+
+/// A small copy of a value that is fit to store.
+pub(crate) struct Sample {
+    pub(crate) value: Value,
+    /// What stood under secret names. A server may echo those values in other words.
+    pub(crate) secrets: Vec<String>,
+    room: usize,
+}
+
+impl Sample {
+    const STRING_BYTES: usize = 300;
+    const ITEMS: usize = 20;
+
+    /// Masks `value`, and leaves out what does not fit in about `bytes`. `redact` removes known secrets from a string.
+    pub(crate) fn of(value: &Value, bytes: usize, redact: &dyn Fn(&str) -> Cow<'_, str>) -> Self {
+        let mut sample = Self { value: Value::Null, secrets: Vec::new(), room: bytes };
+        sample.value = sample.copy(value, redact);
+        sample
+    }
+
+    fn copy(&mut self, value: &Value, redact: &dyn Fn(&str) -> Cow<'_, str>) -> Value {
+        self.room = self.room.saturating_sub(8);
+        match value {
+            Value::String(text) => {
+                let kept = excerpt(&redact(text), Self::STRING_BYTES.min(self.room.max(20)));
+                self.room = self.room.saturating_sub(kept.len());
+                kept.into()
+            }
+            Value::Array(items) => {
+                let items = items.iter().take(Self::ITEMS);
+                items.map_while(|item| (self.room > 0).then(|| self.copy(item, redact))).collect()
+            }
+            Value::Object(fields) => {
+                // As in `{"name": "API_TOKEN", "value": "..."}`.
+                let label = fields.get("name").or_else(|| fields.get("key")).and_then(Value::as_str);
+                let labelled_secret = label.is_some_and(is_secret_name);
+                let mut copy = serde_json::Map::new();
+                // A few fields outlast the room, so that a long first value does not crowd out required ones.
+                for (position, (name, field)) in fields.iter().enumerate() {
+                    if self.room == 0 && position >= Self::ITEMS {
+                        break;
+                    }
+                    self.room = self.room.saturating_sub(name.len());
+                    let secret = is_secret_name(name) || (labelled_secret && name == "value");
+                    let field = match field {
+                        Value::Null | Value::Bool(_) => field.clone(),
+                        _ if secret => {
+                            self.secrets.extend(field.as_str().map(str::to_owned));
+                            MASK.into()
+                        }
+                        Value::Object(_) if self.room == 0 => "…".into(),
+                        _ => self.copy(field, redact),
+                    };
+                    copy.insert(excerpt(name, 100), field);
+                }
+                copy.into()
+            }
+            _ => value.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::distr::{Alphanumeric, SampleString};
+    use rand::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_part_of_a_secret_survives_wherever_the_cut_falls() {
+        let forms = [
+            "password={}",
+            "API_KEY: {}",
+            r#"{"clientSecret": "two words {}"}"#,
+            r#"{\"access_token\":\"{}\"}"#,
+            "{'passwd': '{}'}",
+            "Authorization: Bearer {}",
+            "sent bearer {}",
+            "postgres://app:{}@db/x",
+            "ghp_{}",
+            "sk-{}",
+            "eyJhbGciOiJIUzI1.{}.abc",
+            "-----BEGIN RSA PRIVATE KEY-----\n{}",
+        ];
+        let mut rng = StdRng::seed_from_u64(2);
+        for _ in 0..1500 {
+            let secret = Alphanumeric.sample_string(&mut rng, 24);
+            let form = forms.choose(&mut rng).unwrap();
+            let original = format!("{} {} end", "é ".repeat(rng.random_range(0..30)), form.replace("{}", &secret));
+            let masked = excerpt(&original, rng.random_range(0..200));
+            assert!(!masked.contains(&secret[..6]), "{original} became {masked}");
+        }
+    }
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        for plain in [
+            "Reset my password please",
+            "max_tokens=500",
+            "https://example.com:8080/a@b",
+            "task-management-system-2026",
+        ] {
+            assert_eq!(text(plain), plain);
+        }
+    }
+
+    #[test]
+    fn a_sample_masks_by_name_and_stays_small() {
+        let value =
+            json!({"body": "x".repeat(9000), "key": "ENG-1", "login": {"password": "hunter22"}, "ids": vec![1; 500]});
+        let sample = Sample::of(&value, 2000, &|text| text.into());
+        assert_eq!((&sample.value["key"], &sample.value["login"]), (&json!("ENG-1"), &json!({"password": MASK})));
+        assert_eq!(sample.secrets, ["hunter22"]);
+        assert!(sample.value.to_string().len() < 500);
+    }
+}

@@ -1,0 +1,192 @@
+//! Removes the secrets that Navigator gave to a server from whatever that server sends back.
+
+use std::borrow::Cow;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde_json::Value;
+use url::Url;
+
+use crate::mask::{self, MASK};
+use crate::ports::{Upstream, UpstreamError};
+use crate::{CallOutcome, JsonObject, Secret, Tool, Transport};
+
+/// Shorter values turn up in ordinary text by chance, and removing them would damage results.
+const MIN_BYTES: usize = 6;
+/// Tool definitions must stay exact, so only what is too long to be a word is removed from them.
+const MIN_BYTES_IN_DEFINITIONS: usize = 16;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// The known secrets of one account, in each encoding that a server is likely to echo.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Redactor {
+    /// Longest first, so that a secret that holds another goes whole.
+    needles: Vec<Secret>,
+}
+
+impl Redactor {
+    pub(crate) fn of(upstream: &Upstream) -> Self {
+        let mut redactor = Self::default();
+        for (_, value) in upstream.fields().filter(|(field, _)| field.secret) {
+            redactor.add(value.expose());
+        }
+        if let Some(grant) = upstream.credential.as_ref().and_then(|credential| credential.oauth.as_ref()) {
+            grant.refresh_token.iter().chain([&grant.access_token]).for_each(|token| redactor.add(token.expose()));
+        }
+        // Client configuration files have no auth fields: their tokens sit among ordinary settings.
+        match &upstream.server.transport {
+            Transport::Http(http) => {
+                redactor.add_from_url(http.url.expose());
+                http.headers.iter().for_each(|(name, value)| redactor.add_setting(name, value.expose()));
+            }
+            Transport::Command(child) => {
+                child.env.iter().for_each(|(name, value)| redactor.add_setting(name, value.expose()));
+                let mut flag = "";
+                for argument in &child.args {
+                    redactor.add_setting(flag, argument);
+                    if let Some((name, value)) = argument.split_once(['=', ':']) {
+                        redactor.add_setting(name, value.trim());
+                    }
+                    flag = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
+                }
+            }
+            Transport::Local(_) => {}
+        }
+        redactor
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.needles.is_empty()
+    }
+
+    fn add_setting(&mut self, name: &str, value: &str) {
+        let last_word = name.rsplit(['_', '-']).next().unwrap_or_default().to_lowercase();
+        let named = mask::is_secret_name(name) || matches!(&*last_word, "key" | "pat" | "auth" | "pass" | "sig");
+        if value.contains("://") {
+            self.add_from_url(value);
+        } else if named || mask::text(value) != value {
+            self.add(value);
+        }
+    }
+
+    fn add_from_url(&mut self, url: &str) {
+        let Ok(url) = Url::parse(url) else { return };
+        if let Some(password) = url.password() {
+            self.add(&percent_decode_str(password).decode_utf8_lossy());
+        }
+        url.query_pairs().for_each(|(name, value)| self.add_setting(&name, &value));
+        let random = |segment: &&str| segment.len() >= 24 && segment.contains(|c: char| c.is_ascii_digit());
+        url.path().split('/').filter(random).for_each(|segment| self.add(segment));
+    }
+
+    pub(crate) fn add(&mut self, secret: &str) {
+        if let Some((scheme, token)) = secret.split_once(' ')
+            && ["bearer", "basic", "token"].contains(&&*scheme.to_lowercase())
+        {
+            return self.add(token);
+        }
+        if secret.len() < MIN_BYTES {
+            return;
+        }
+        let quoted = Value::from(secret).to_string();
+        let forms = [
+            secret.to_owned(),
+            quoted[1..quoted.len() - 1].to_owned(),
+            utf8_percent_encode(secret, RESERVED).to_string(),
+            url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+            STANDARD_NO_PAD.encode(secret),
+        ];
+        for form in forms.map(Secret::new) {
+            if !self.needles.contains(&form) {
+                self.needles.push(form);
+            }
+        }
+        self.needles.sort_by_key(|needle| std::cmp::Reverse(needle.expose().len()));
+    }
+
+    pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::Borrowed(text);
+        for needle in self.needles.iter().map(Secret::expose) {
+            if memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some() {
+                text = Cow::Owned(text.replace(needle, MASK));
+            }
+        }
+        text
+    }
+
+    pub(crate) fn string(&self, text: &mut String) {
+        if let Cow::Owned(clean) = self.text(text) {
+            *text = clean;
+        }
+    }
+
+    fn value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.string(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
+            Value::Object(fields) => self.object(fields),
+            _ => {}
+        }
+    }
+
+    fn object(&self, fields: &mut JsonObject) {
+        fields.values_mut().for_each(|field| self.value(field));
+        if fields.keys().any(|key| matches!(self.text(key), Cow::Owned(_))) {
+            *fields =
+                std::mem::take(fields).into_iter().map(|(key, field)| (self.text(&key).into_owned(), field)).collect();
+        }
+    }
+
+    pub(crate) fn outcome(&self, outcome: &mut CallOutcome) {
+        match outcome {
+            _ if self.is_empty() => {}
+            CallOutcome::Complete(result) => {
+                result.content.iter_mut().chain(&mut result.structured_content).for_each(|part| self.value(part));
+                self.object(&mut result.extra);
+            }
+            CallOutcome::InputRequired(input) => self.object(&mut input.requests),
+        }
+    }
+
+    pub(crate) fn error(&self, mut error: UpstreamError) -> UpstreamError {
+        let texts = error.detail.iter_mut().chain(&mut error.challenge).chain([&mut error.message]);
+        texts.for_each(|text| self.string(text));
+        error
+    }
+
+    pub(crate) fn tools(&self, tools: &mut [Tool]) {
+        let long = self.needles.iter().filter(|needle| needle.expose().len() >= MIN_BYTES_IN_DEFINITIONS);
+        let long = Self { needles: long.cloned().collect() };
+        for tool in tools.iter_mut().filter(|_| !long.is_empty()) {
+            let mut definition = tool.definition().clone();
+            long.object(&mut definition);
+            if definition != *tool.definition()
+                && let Ok(clean) = Tool::from_json(definition.into())
+            {
+                *tool = clean;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{Owner, Server};
+
+    #[test]
+    fn secrets_among_ordinary_settings_go_and_the_settings_stay() {
+        let mut server =
+            Server::command("s", "x", ["--api-key", "arg-value", "docs/folder", "postgres://u:db%20pass@h/db"]);
+        let Transport::Command(child) = &mut server.transport else { unreachable!() };
+        child.env = [("GITHUB_PAT".into(), "env/value".into()), ("LOG_LEVEL".into(), "verbose".into())].into();
+        let redactor = Redactor::of(&Upstream::new("p", Arc::new(server), Owner::Project));
+        assert_eq!(
+            redactor.text("arg-value env%2Fvalue db pass verbose docs/folder"),
+            format!("{MASK} {MASK} {MASK} verbose docs/folder")
+        );
+    }
+}

@@ -1,0 +1,79 @@
+//! The engine's limits, and what it records.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::{Error, Result};
+
+/// What the engine refuses or cuts. A refusal names its limit.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Calls a second for each navigator instance and user, with bursts of five seconds' worth. 0 means no limit.
+    pub calls_per_second: u32,
+    /// Items in one meta-tool call.
+    pub max_batch_size: usize,
+    /// Characters in an intent.
+    pub max_intent_length: usize,
+    /// Levels of nesting in a call's parameters.
+    pub max_nesting: usize,
+    /// Tools kept from one server's list.
+    pub max_tools_per_server: usize,
+    /// Calls in flight to one server.
+    pub max_concurrent_calls_per_server: usize,
+    /// Bytes of text and data that `invoke_tools` returns for one call. The rest is cut, with a note.
+    pub max_result_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            calls_per_second: 200,
+            max_batch_size: 128,
+            max_intent_length: 4000,
+            max_nesting: 64,
+            max_tools_per_server: 20_000,
+            max_concurrent_calls_per_server: 1024,
+            max_result_bytes: 100_000,
+        }
+    }
+}
+
+impl Limits {
+    pub(crate) fn validate(&self) -> Result<()> {
+        let sizes = [
+            ("max_batch_size", self.max_batch_size),
+            ("max_intent_length", self.max_intent_length),
+            ("max_nesting", self.max_nesting),
+            ("max_tools_per_server", self.max_tools_per_server),
+            ("max_concurrent_calls_per_server", self.max_concurrent_calls_per_server),
+            ("max_result_bytes", self.max_result_bytes),
+        ];
+        match sizes.into_iter().find(|(_, size)| *size == 0) {
+            Some((name, _)) => Err(Error::invalid(format!("the limit `{name}` must be more than zero"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What is recorded about each interaction, and for how long.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Recording {
+    /// Puts parameters and results in events, masked and truncated. Error recovery does not depend on it.
+    pub payloads: bool,
+    /// How long events and examples are kept. Zero keeps them for ever.
+    #[serde(with = "humantime_serde")]
+    pub retention: Duration,
+    /// How many events may wait for one sink. Further ones are dropped and counted.
+    pub buffer: usize,
+}
+
+impl Default for Recording {
+    fn default() -> Self {
+        Self { payloads: true, retention: Duration::from_secs(30 * 24 * 3600), buffer: 100_000 }
+    }
+}

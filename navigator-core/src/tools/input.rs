@@ -1,0 +1,105 @@
+//! The meta-tools' definitions, and reading their input so that one bad item does not fail its batch.
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::local::schema_of;
+use crate::parameters::convert;
+use crate::text::shorten;
+use crate::{JsonObject, Limits, Tool, ToolError, ToolErrorKind};
+
+/// A meta-tool that changes nothing, with the input schema of `I`.
+pub(crate) fn definition<I: JsonSchema>(name: &str, title: &str, description: &str) -> Tool {
+    let mut schema = schema_of::<I>();
+    flatten(&mut schema);
+    if schema.get("properties").is_none() {
+        schema["properties"] = json!({});
+    }
+    let annotations = json!({"title": title, "readOnlyHint": true, "destructiveHint": false, "idempotentHint": true, "openWorldHint": false});
+    Tool::new(name, description, schema).with("title", title.into()).with("annotations", annotations)
+}
+
+/// Keeps to the part of JSON Schema that OpenAI, Anthropic and Gemini all take: one type each, and no formats.
+fn flatten(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    keywords.shift_remove("format");
+    keywords.shift_remove("default");
+    if let Some(kind @ Value::Array(_)) = keywords.get_mut("type") {
+        *kind = kind[0].take();
+    }
+    if let Some(Value::String(description)) = keywords.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+    keywords.get_mut("items").into_iter().for_each(flatten);
+    keywords
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+        .for_each(flatten);
+}
+
+pub(super) fn invalid(message: impl Into<String>) -> ToolError {
+    ToolError::new(ToolErrorKind::InvalidParameters, message)
+}
+
+/// An item that could not be read, with the names that it did give.
+pub(super) struct BadItem {
+    pub(super) server_name: String,
+    pub(super) tool_name: String,
+    pub(super) tag: Option<String>,
+    pub(super) error: ToolError,
+}
+
+pub(super) type Item<T> = Result<T, Box<BadItem>>;
+
+/// Takes the list under `field` out of a meta-tool's arguments.
+pub(super) fn items<T: DeserializeOwned>(
+    tool: &Tool,
+    arguments: &mut JsonObject,
+    field: &str,
+    limits: &Limits,
+) -> Result<Vec<Item<T>>, ToolError> {
+    let schema = &tool.input_schema()["properties"][field];
+    let mut list = arguments.swap_remove(field).unwrap_or_default();
+    if list.is_string() {
+        convert(schema, &mut list);
+    }
+    let with_schema = |error: ToolError| ToolError { input_schema: Some(tool.input_schema().clone().into()), ..error };
+    let list = match list {
+        Value::Array(list) => list,
+        one @ Value::Object(_) => vec![one],
+        _ => return Err(with_schema(invalid(format!("`{field}` must be a list.")))),
+    };
+    check_size(list.len(), field, limits)?;
+    let read = |mut item: Value| {
+        convert(&schema["items"], &mut item);
+        let text = |name: &str| item[name].as_str().map(|text| shorten(text, 512));
+        let (server_name, tool_name, tag) = (text("server_name"), text("tool_name"), text("tag"));
+        let read = match &item {
+            Value::Object(_) => serde_json::from_value(item).map_err(|error| shorten(&error.to_string(), 300)),
+            _ => Err("it is not an object".to_owned()),
+        };
+        read.map_err(|cause| {
+            let error = with_schema(invalid(format!("This item of `{field}` can't be read: {cause}.")));
+            Box::new(BadItem {
+                server_name: server_name.unwrap_or_default(),
+                tool_name: tool_name.unwrap_or_default(),
+                tag,
+                error,
+            })
+        })
+    };
+    Ok(list.into_iter().map(read).collect())
+}
+
+pub(super) fn check_size(items: usize, field: &str, limits: &Limits) -> Result<(), ToolError> {
+    match limits.max_batch_size {
+        _ if items == 0 => Err(invalid(format!("`{field}` is empty."))),
+        most if items > most => Err(invalid(format!(
+            "`{field}` has {items} items, and at most {most} are allowed (limit `max_batch_size`)."
+        ))),
+        _ => Ok(()),
+    }
+}
