@@ -1,5 +1,8 @@
 //! Storage for Navigator.
 
+#[allow(dead_code, unused_imports)]
+mod analytics;
+mod clock;
 mod memory;
 mod trimming;
 
