@@ -23,6 +23,8 @@ pub struct Connection {
     pub auth: Auth,
     /// Whether a whole credential is stored that has neither ended nor been refused.
     pub connected: bool,
+    /// The scopes of the stored OAuth tokens.
+    pub scopes: Vec<String>,
 }
 
 impl Engine {
@@ -55,13 +57,21 @@ impl Engine {
         let servers =
             view.servers().filter_map(|server| Some((server, server.auth().filter(|_| server.is_user_level())?)));
         try_join_all(servers.map(async |(server, auth)| {
-            let connected = match server.owner(view.caller.user()) {
-                Some(owner) => self.is_connected(server, &server.account(owner)).await?,
-                None => false,
-            };
-            Ok(Connection { server: server.definition.clone(), auth: auth.clone(), connected })
+            let account = server.owner(view.caller.user()).map(|owner| server.account(owner));
+            self.connection(server, auth.clone(), account.as_ref()).await
         }))
         .await
+    }
+
+    async fn connection(&self, server: &ServerState, auth: Auth, account: Option<&Account>) -> Result<Connection> {
+        let mut connection =
+            Connection { server: server.definition.clone(), auth, connected: false, scopes: Vec::new() };
+        if let Some(account) = account {
+            connection.connected = self.is_connected(server, account).await?;
+            let access = self.stored_access(server, account).await?;
+            connection.scopes = access.and_then(|access| Some(access.grant()?.scopes.clone())).unwrap_or_default();
+        }
+        Ok(connection)
     }
 
     /// Changes part of a credential. It gets a new id, so that nothing from the old one's connection carries over.
@@ -158,8 +168,7 @@ impl Navigator {
     /// The state of one account. It fails if that owner is not the one to supply the server's credential.
     pub async fn connection(&self, account: &Account) -> Result<Connection> {
         let (server, auth) = self.engine.supplied_by(account)?;
-        let connected = self.engine.is_connected(&server, account).await?;
-        Ok(Connection { server: server.definition.clone(), auth, connected })
+        self.engine.connection(&server, auth, Some(account)).await
     }
 
     /// Every account in a project that has a stored credential.
