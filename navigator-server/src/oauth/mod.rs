@@ -1,1 +1,23 @@
-//! oauth
+//! Authentication links, and the OAuth 2.1 client that signs users in to upstream servers.
+//!
+//! [`Links`] is the engine's [`Authorizer`](navigator_core::ports::Authorizer). The pages that its links lead to are
+//! in the `connect` module, behind the feature of that name.
+
+// Without the pages a process makes links and refreshes tokens, but starts no authorization.
+#![cfg_attr(not(feature = "connect"), allow(dead_code))]
+
+pub(crate) mod address;
+pub(crate) mod authorization;
+pub(crate) mod challenge;
+pub(crate) mod client;
+mod discovery;
+pub(crate) mod flow;
+pub(crate) mod links;
+pub(crate) mod metadata;
+pub(crate) mod records;
+mod refresh;
+mod resource;
+pub(crate) mod token;
+pub(crate) mod web;
+
+pub use links::Links;

@@ -1,0 +1,110 @@
+//! One trip of a browser to an authorization endpoint and back: PKCE, `state` and `iss`.
+
+use std::time::Duration;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use navigator_core::ports::StateEntry;
+use navigator_core::{Digest, Error, Result, Secret};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use subtle::ConstantTimeEq as _;
+use url::Url;
+
+use super::metadata::{Metadata, parse};
+use super::records::{Record, Records};
+use super::token::error_code;
+
+const LIFETIME: Duration = Duration::from_secs(10 * 60);
+
+/// The query that an authorization server sends the browser back with.
+#[derive(Deserialize)]
+pub(crate) struct Answer {
+    state: Option<String>,
+    code: Option<String>,
+    iss: Option<String>,
+    error: Option<String>,
+}
+
+/// A trip under way, with what its owner needs to know at the end.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Authorization<T> {
+    pub(crate) purpose: T,
+    state: String,
+    verifier: String,
+    redirect_uri: String,
+    issuer: Option<String>,
+    iss_required: bool,
+}
+
+impl<T: Record> Record for Authorization<T> {
+    const KIND: &str = T::KIND;
+}
+
+impl<T: Record> Authorization<T> {
+    /// Returns the entry to store and the URL to send the browser to. Only that browser can find the entry, and a
+    /// new trip for the same `topic` replaces it, so pressing a button again and again fills nothing.
+    pub(crate) fn begin(
+        purpose: T,
+        browser: &Secret,
+        topic: &str,
+        metadata: &Metadata,
+        redirect_uri: String,
+        parameters: &[(&str, &str)],
+    ) -> Result<(StateEntry, Url)> {
+        let slot = format!("{:.16}", Digest::of([browser.expose(), topic]));
+        let trip = Self {
+            purpose,
+            state: format!("{slot}.{}", Secret::generate().expose()),
+            verifier: Secret::generate().expose().to_owned(),
+            redirect_uri,
+            issuer: metadata.issuer.clone(),
+            iss_required: metadata.authorization_response_iss_parameter_supported == Some(true),
+        };
+        let mut url = parse(&metadata.authorization_endpoint)?;
+        url.query_pairs_mut().extend_pairs(parameters).extend_pairs([
+            ("response_type", "code"),
+            ("redirect_uri", &trip.redirect_uri),
+            ("state", &trip.state),
+            ("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(&trip.verifier))),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok((trip.entry(&[browser.expose(), &slot], Some(LIFETIME)), url))
+    }
+
+    /// Uses up the trip that this browser began under the answer's `state`.
+    pub(crate) async fn take(records: &Records, browser: &Secret, answer: &Answer) -> Result<Option<Self>> {
+        let state = answer.state.as_deref().unwrap_or_default();
+        let id = [browser.expose(), state.split('.').next().unwrap_or_default()];
+        let matches = |trip: &Self| bool::from(trip.state.as_bytes().ct_eq(state.as_bytes()));
+        // Looking first keeps a stale tab from using up the trip that replaced its own.
+        if records.get(&id).await?.filter(matches).is_none() {
+            return Ok(None);
+        }
+        Ok(records.take(&id).await?.filter(matches))
+    }
+
+    /// The token request for an answer that arrived at `redirect_uri`, if it is from the right issuer and has a code.
+    pub(crate) fn redeem<'a>(&'a self, answer: &'a Answer, redirect_uri: &str) -> Result<[(&'a str, &'a str); 4]> {
+        let right_issuer = match (&answer.iss, &self.issuer) {
+            (Some(named), Some(expected)) => named == expected,
+            (Some(_), None) => true,
+            (None, _) => !self.iss_required,
+        };
+        if !right_issuer || redirect_uri != self.redirect_uri {
+            return Err(Error::denied("the answer did not come from the authorization server that was asked"));
+        }
+        match (answer.error.as_deref(), &answer.code) {
+            (None, Some(code)) => Ok([
+                ("grant_type", "authorization_code"),
+                ("code", code),
+                ("code_verifier", &self.verifier),
+                ("redirect_uri", &self.redirect_uri),
+            ]),
+            (Some("access_denied"), _) => Err(Error::denied("access was declined")),
+            (error, _) => {
+                Err(Error::denied(format!("the authorization server answered {}", error.map_or("no code", error_code))))
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Who Navigator is to an authorization server: a configured client, a metadata document, or a registration.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use http::Method;
+use navigator_core::{Account, Digest, Error, OAuth, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Links;
+use super::address::{Reach, is_loopback, site};
+use super::metadata::{Metadata, parse, same_issuer};
+use super::records::Record;
+use super::token::{AuthMethod, Client, TokenError, Tokens, error_code};
+use super::web::{self, resolves_to_private};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// All that a token request needs. It is stored with a grant, so that a refresh repeats no discovery and works in a
+/// process with another redirect URI.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Issuer {
+    pub(super) id: Option<String>,
+    pub(super) token_endpoint: String,
+    pub(super) resource: Option<String>,
+    pub(super) client: Client,
+    pub(super) source: ClientSource,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ClientSource {
+    /// Its secret is read from the configuration at each use, so that it can be rotated.
+    Configured,
+    Document,
+    /// With the id of its [`Registration`].
+    Registered(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Registration(Client);
+
+impl Record for Registration {
+    const KIND: &str = "oauth-client";
+}
+
+/// The issuer that a configured client was first used with.
+#[derive(Serialize, Deserialize)]
+struct FirstIssuer(String);
+
+impl Record for FirstIssuer {
+    const KIND: &str = "oauth-client-issuer";
+}
+
+impl Links {
+    /// Chooses the client, and the last part of its redirect URI.
+    ///
+    /// No two authorization servers share a redirect URI, so one can't pass off another's code as its own
+    /// (RFC 9700, section 4.4). Where the operator registers the URI, it is one that they can know beforehand.
+    pub(super) async fn choose_client(
+        &self,
+        account: &Account,
+        oauth: &OAuth,
+        reach: &Reach,
+        metadata: &Metadata,
+    ) -> Result<(Client, ClientSource, String)> {
+        let named_callback = format!("{}/{}", account.project, account.server.folded());
+        if let Some(id) = &oauth.client_id {
+            self.check_configured(account, oauth, metadata.issuer.as_deref(), &metadata.token_endpoint).await?;
+            let client = Client { id: id.clone(), secret: None, method: AuthMethod::preferred(metadata) };
+            return Ok((client, ClientSource::Configured, named_callback));
+        }
+        let issuer = metadata.issuer.as_deref().unwrap_or_default();
+        let callback = format!("{:.16}", Digest::of([issuer]));
+        let document = |id| Client { id, secret: None, method: AuthMethod::None };
+        if metadata.client_id_metadata_document_supported == Some(true) {
+            if let Some(url) = &self.client_metadata_url {
+                return Ok((document(url.clone()), ClientSource::Document, named_callback));
+            }
+            // An authorization server on the internet can't fetch a document from an internal host.
+            if self.public_url.scheme() == "https"
+                && (metadata.registration_endpoint.is_none() || !resolves_to_private(&self.public_url).await)
+            {
+                return Ok((document(self.url(["client", &callback])), ClientSource::Document, callback));
+            }
+        }
+        let id = Digest::of([account.project.as_str(), issuer, &self.redirect_uri(&callback)]).to_string();
+        let Registration(client) = match self.records.get(&[&id]).await? {
+            Some(known) => known,
+            None => {
+                let (client, lifetime) = self.register(reach, metadata, &callback).await?;
+                self.records.first(Registration(client).entry(&[&id], Some(lifetime))).await?
+            }
+        };
+        Ok((client, ClientSource::Registered(id), callback))
+    }
+
+    /// The client metadata document for one callback, if this deployment can have one.
+    pub(crate) fn client_document(&self, callback: &str) -> Option<Value> {
+        let well_formed = callback.len() == 16 && callback.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (well_formed && self.public_url.scheme() == "https").then(|| {
+            let mut document = self.describe(callback, AuthMethod::None);
+            document["client_id"] = self.url(["client", callback]).into();
+            document
+        })
+    }
+
+    pub(super) fn redirect_uri(&self, callback: &str) -> String {
+        self.url(["callback"].into_iter().chain(callback.split('/')))
+    }
+
+    fn describe(&self, callback: &str, method: AuthMethod) -> Value {
+        json!({
+            "client_name": self.name,
+            "application_type": if is_loopback(&self.public_url) { "native" } else { "web" },
+            "redirect_uris": [self.redirect_uri(callback)],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": method,
+        })
+    }
+
+    /// Dynamic registration (RFC 7591). Returns the client, and how long to use it for new authorizations.
+    async fn register(&self, reach: &Reach, metadata: &Metadata, callback: &str) -> Result<(Client, Duration)> {
+        const REMEDY: &str = "the operator can register a client by hand and set `auth.oauth.client_id`";
+        let Some(endpoint) = &metadata.registration_endpoint else {
+            return Err(Error::invalid(format!("the authorization server does not register clients; {REMEDY}")));
+        };
+        let (url, method) = (parse(endpoint)?, AuthMethod::preferred(metadata));
+        let description = self.describe(callback, method);
+        let response = self.web.send(reach, Method::POST, &url, |request| request.json(&description)).await?;
+        let status = response.status();
+        let answer: Value = serde_json::from_slice(&web::body(response).await?).unwrap_or_default();
+        let Some(id) = answer["client_id"].as_str().filter(|_| status.is_success()) else {
+            let code = answer["error"].as_str().map(|code| format!(", {}", error_code(code))).unwrap_or_default();
+            return Err(Error::unavailable(format!("{} registered no client ({status}{code}); {REMEDY}", site(&url))));
+        };
+        let client = Client {
+            id: id.to_owned(),
+            secret: answer["client_secret"].as_str().map(str::to_owned),
+            method: AuthMethod::deserialize(&answer["token_endpoint_auth_method"]).unwrap_or(method),
+        };
+        // A loopback port changes with each process, and would leave a registration behind each time.
+        let mut lifetime = if is_loopback(&self.public_url) { DAY } else { 90 * DAY };
+        if let Some(end) = answer["client_secret_expires_at"].as_u64().filter(|end| *end != 0) {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            // Half, so that the last grant made with it can still be refreshed for a good while.
+            lifetime = lifetime.min(Duration::from_secs(end).saturating_sub(now) / 2);
+        }
+        Ok((client, lifetime))
+    }
+
+    /// Keeps a configured client from any issuer but the one that it was configured for, or first used with.
+    async fn check_configured(
+        &self,
+        account: &Account,
+        oauth: &OAuth,
+        issuer: Option<&str>,
+        token_endpoint: &str,
+    ) -> Result<()> {
+        let belongs = match (&oauth.token_url, &oauth.issuer, issuer) {
+            (Some(configured), ..) => configured == token_endpoint,
+            (None, _, None) => false,
+            (None, Some(configured), Some(issuer)) => same_issuer(configured, issuer),
+            (None, None, Some(issuer)) => {
+                let client_id = oauth.client_id.as_deref().unwrap_or_default();
+                let id = [account.project.as_str(), account.server.folded(), client_id];
+                let FirstIssuer(first) = self.records.first(FirstIssuer(issuer.to_owned()).entry(&id, None)).await?;
+                same_issuer(&first, issuer)
+            }
+        };
+        belongs.then_some(()).ok_or_else(|| {
+            Error::denied(
+                "the configured OAuth client belongs to another authorization server; \
+                 if the server has moved, the operator can name the new one in `auth.oauth.issuer`",
+            )
+        })
+    }
+
+    /// Trades a code or a refresh token, as the client that the authorization began with.
+    pub(super) async fn request_tokens(
+        &self,
+        account: &Account,
+        oauth: &OAuth,
+        reach: &Reach,
+        issuer: &Issuer,
+        parameters: &[(&str, &str)],
+    ) -> Result<Tokens> {
+        let mut client = issuer.client.clone();
+        if let ClientSource::Configured = issuer.source {
+            if oauth.client_id.as_ref() != Some(&client.id) {
+                return Err(Error::denied("the server's OAuth client has been replaced"));
+            }
+            self.check_configured(account, oauth, issuer.id.as_deref(), &issuer.token_endpoint).await?;
+            client.secret = oauth.client_secret.as_ref().map(|secret| secret.expose().to_owned());
+        }
+        let mut parameters = parameters.to_vec();
+        parameters.extend(issuer.resource.as_deref().map(|resource| ("resource", resource)));
+        match (client.request_tokens(&self.web, reach, &issuer.token_endpoint, &parameters).await, &issuer.source) {
+            // A configured secret can be corrected, so its grants are kept. A lost registration takes them with it.
+            (Err(TokenError::UnknownClient(error)), ClientSource::Registered(id)) => {
+                if self.records.get(&[id]).await?.is_some_and(|Registration(known)| known.id == client.id) {
+                    self.records.take::<Registration>(&[id]).await?;
+                }
+                Err(Error::denied(error.to_string()))
+            }
+            (outcome, _) => Ok(outcome?),
+        }
+    }
+}
