@@ -15,7 +15,7 @@ use navigator_core::{Event, EventKind};
 pub(crate) use paging::{Position, cut_page};
 pub(crate) use report::Report;
 pub(crate) use session::{Session, by_session};
-#[cfg(feature = "sql")]
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) use tally::{Counts, Tally};
 
 use crate::clock;

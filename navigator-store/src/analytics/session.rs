@@ -85,7 +85,7 @@ impl Session {
         Self { id, caller, exploration, first_at: at, last_at: at, counts, course }
     }
 
-    #[cfg(feature = "sql")]
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn owns(&self, event: &Event) -> bool {
         identity(&self.id, &self.caller, self.exploration)
             == identity(&event.session, &event.caller, is_exploration(event))

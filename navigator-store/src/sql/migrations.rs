@@ -1,0 +1,40 @@
+//! Brings a database's tables up to this version's.
+
+use std::time::Duration;
+
+use navigator_core::{Error, Result};
+
+use super::database::{Link, sql, values};
+
+/// In SQLite's dialect. A released migration never changes: add another.
+const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_first_tables.sql")];
+
+const LEDGER: &str = "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY, applied_at INTEGER NOT NULL)";
+
+/// Applies the missing migrations within the link's transaction, so either all take effect or none.
+pub(super) async fn apply(link: &mut Link) -> Result<()> {
+    // A migration may rewrite a large table, here or in the process that this one waits for.
+    link.deadline = Duration::from_secs(3600);
+    if let Some(lock) = link.dialect.lock_schema {
+        link.execute(sql(lock, [])).await?;
+    }
+    define(link, LEDGER).await?;
+    let applied = link.one(sql("SELECT version FROM migrations ORDER BY version DESC LIMIT 1", [])).await?;
+    let (applied, known) = (applied.map_or(0, |(version,): (i64,)| version), MIGRATIONS.len() as i64);
+    if applied > known {
+        return Err(Error::unreadable(format!(
+            "it was written by a newer version of Navigator (its format is {applied}, and this version reads up to \
+             {known}). Upgrade, or restore a backup; nothing has been changed"
+        )));
+    }
+    for (version, migration) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
+        define(link, migration).await?;
+        link.execute(sql("INSERT INTO migrations (version, applied_at) VALUES (?, NOW)", values![version])).await?;
+    }
+    Ok(())
+}
+
+async fn define(link: &mut Link, script: &str) -> Result<()> {
+    let script = link.dialect.types.iter().fold(script.to_owned(), |script, (from, to)| script.replace(from, to));
+    link.execute(sql(script, [])).await.map(drop)
+}
