@@ -1,4 +1,5 @@
 //! End-to-end tests, in one binary. Those marked "needs tests/run" use the tools that `tests/run` installs.
 #![cfg(test)]
 
+mod oauth;
 mod support;

@@ -1,0 +1,49 @@
+//! The client scenarios of the official MCP conformance suite.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::node;
+
+static CLIENT: LazyLock<String> = LazyLock::new(|| {
+    let arguments = ["build", "--workspace", "--bin", "conformance-client", "--message-format", "json"];
+    let build = Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    assert!(build.status.success(), "{}", String::from_utf8_lossy(&build.stderr));
+    let mut messages = serde_json::Deserializer::from_slice(&build.stdout).into_iter::<Value>().flatten();
+    messages.find_map(|message| Some(message["executable"].as_str()?.to_owned())).unwrap()
+});
+
+/// Runs every scenario of a revision, and returns how many passed.
+async fn run(revision: &str) -> usize {
+    let mut suite = node();
+    suite
+        .args(["--import", "./loopback.js", "node_modules/@modelcontextprotocol/conformance/dist/index.js", "client"])
+        .args(["--suite", "all", "--spec-version", revision, "--timeout", "300000", "--verbose"])
+        .args(["--expected-failures", "conformance-client-failures.yml", "--command"])
+        .arg(format!("'{}'", *CLIENT));
+    let output = suite.output().await.unwrap();
+    let (report, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{log}\n{report}");
+    println!("{report}");
+    report.lines().filter(|line| line.starts_with('✓') && line.contains(" passed, 0 failed")).count()
+}
+
+#[tokio::test]
+#[ignore = "needs tests/run"]
+async fn the_client_conforms_to_2026_07_28() {
+    assert_eq!(run("2026-07-28").await, 33);
+}
+
+#[tokio::test]
+#[ignore = "needs tests/run"]
+async fn the_client_conforms_to_2025_11_25() {
+    assert_eq!(run("2025-11-25").await, 19);
+}
+
+#[tokio::test]
+#[ignore = "needs tests/run"]
+async fn the_client_conforms_to_the_authorization_of_2025_03_26() {
+    assert_eq!(run("2025-03-26").await, 2);
+}
