@@ -1,1 +1,3 @@
 //! Runnable examples, sample servers and benchmarks for Navigator.
+
+pub mod samples;

@@ -11,3 +11,8 @@ pub mod oauth;
 
 #[cfg(feature = "upstream")]
 pub mod upstream;
+
+#[cfg(feature = "upstream")]
+mod chat;
+#[cfg(feature = "upstream")]
+pub use chat::OpenAiChat;

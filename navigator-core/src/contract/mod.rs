@@ -8,3 +8,7 @@ mod index;
 
 pub use embedder::embedder;
 pub use index::tool_index;
+
+mod language_model;
+
+pub use language_model::language_model;

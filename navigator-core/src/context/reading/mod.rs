@@ -1,0 +1,190 @@
+//! Turns a response of any shape into records.
+
+mod json;
+mod text;
+pub(super) mod time;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub(super) use self::text::pattern;
+use super::words::{self, Vocabulary};
+use crate::ToolResult;
+
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
+const MAX_RECORDS: usize = 300;
+const MAX_FIELDS: usize = 60;
+const MAX_FIELD_BYTES: usize = 4096;
+const MAX_PROSE_BYTES: usize = 16 * 1024;
+
+const NAMES: [&str; 11] = [
+    "title",
+    "display_name",
+    "real_name",
+    "full_name",
+    "name",
+    "subject",
+    "summary",
+    "label",
+    "filename",
+    "login",
+    "username",
+];
+const BODIES: [&str; 7] = ["message", "text", "body", "content", "snippet", "description", "comment"];
+const IDS: [&str; 9] = ["identifier", "key", "number", "id", "uuid", "sha", "hash", "commit", "slug"];
+const SECRET_FIELDS: Vocabulary =
+    Vocabulary("secret password passwd passphrase token credential credentials apikey authorization cookie env ssn");
+
+/// Hides the secrets in a text.
+pub(super) type Mask<'a> = &'a (dyn Fn(&str) -> String + Send + Sync);
+
+/// One thing that a server holds: a channel, an issue, a file.
+#[derive(Clone, Debug)]
+pub(super) struct Record {
+    /// A plural noun.
+    pub(super) kind: String,
+    /// Strings and numbers under snake-case keys. A list repeats its key.
+    pub(super) fields: Vec<(String, Value)>,
+}
+
+/// What one response held. All of it is masked.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Reading {
+    pub(super) records: Vec<Record>,
+    /// Text that is not made of records.
+    pub(super) prose: String,
+    /// Whether the response says that there is more, or was too long to read whole.
+    pub(super) partial: bool,
+    /// How many there are in all, when the response says.
+    pub(super) total: Option<usize>,
+}
+
+/// What the call leads one to expect.
+#[derive(Clone, Copy)]
+pub(super) struct Expected<'a> {
+    pub(super) kind: &'a str,
+    /// Whether bare lines are a list of things, rather than a document.
+    pub(super) listing: bool,
+}
+
+pub(super) fn read(result: &ToolResult, expected: Expected, mask: Mask) -> Reading {
+    let mut reading = Reading::default();
+    if let Some(structured) = &result.structured_content {
+        json::read(structured, expected, &mut reading, 0);
+    }
+    if reading.records.is_empty() {
+        let structured_prose = std::mem::take(&mut reading.prose);
+        let mut budget = MAX_RESPONSE_BYTES;
+        for block in result.content.iter().take(MAX_RECORDS) {
+            if block["type"] == "resource_link" {
+                json::read(block, expected, &mut reading, 0);
+            } else if let Some(text) = block["text"].as_str().or(block["resource"]["text"].as_str()) {
+                reading.partial |= text.len() > budget;
+                let text = words::head(text, budget);
+                budget -= text.len();
+                text::read(text, expected, &mut reading, 0);
+            }
+        }
+        if reading.is_empty() {
+            reading.prose = structured_prose;
+        }
+    }
+    // Masking comes before cutting, since half a secret is no longer recognised.
+    reading.prose = words::head(&mask(&reading.prose), MAX_PROSE_BYTES).to_owned();
+    for record in &mut reading.records {
+        record.kind = mask(&record.kind);
+        record.hide_secrets(mask);
+    }
+    reading
+}
+
+impl Reading {
+    pub(super) fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.prose.trim().is_empty()
+    }
+
+    /// Every text in it.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        let fields = self.records.iter().flat_map(|record| &record.fields);
+        fields.filter_map(|(_, value)| value.as_str()).chain([self.prose.as_str()])
+    }
+
+    fn add(&mut self, kind: &str, mut fields: Vec<(String, Value)>) {
+        fields.truncate(MAX_FIELDS);
+        if self.records.len() >= MAX_RECORDS {
+            self.partial = true;
+        } else if !fields.is_empty() {
+            self.records.push(Record { kind: kind.to_owned(), fields });
+        }
+    }
+
+    fn add_prose(&mut self, text: &str) {
+        if self.prose.len() < MAX_PROSE_BYTES {
+            self.prose.push_str(words::head(text, 4 * MAX_PROSE_BYTES));
+            self.prose.push('\n');
+        }
+    }
+}
+
+impl Record {
+    pub(super) fn get(&self, key: &str) -> Option<&Value> {
+        self.fields.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    fn text(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter().find_map(|key| self.get(key)?.as_str().filter(|text| !text.trim().is_empty()))
+    }
+
+    /// Its own value for `attribute`, which may be spelled with its kind in front, as in `table_name`.
+    pub(super) fn own(&self, attribute: &str) -> Option<&Value> {
+        let prefixed = || format!("{}_{attribute}", words::singular(&self.kind.replace(' ', "_")));
+        self.get(attribute).or_else(|| self.get(&prefixed()))
+    }
+
+    /// What people call it.
+    pub(super) fn name(&self) -> Option<&str> {
+        let own = || ["name", "title"].into_iter().find_map(|attribute| self.own(attribute)?.as_str());
+        let file = || self.text(&["path"])?.rsplit(['/', '\\']).find(|part| !part.is_empty());
+        self.text(&NAMES).or_else(own).or_else(file).or_else(|| self.text(&["email"]))
+    }
+
+    /// What it says, for things such as messages that have no name.
+    pub(super) fn body(&self) -> Option<&str> {
+        self.text(&BODIES)
+    }
+
+    /// The values that identify it.
+    pub(super) fn ids(&self) -> impl Iterator<Item = &Value> {
+        IDS.into_iter().filter_map(|attribute| self.own(attribute))
+    }
+
+    /// The same for two sightings of one thing.
+    pub(super) fn identity(&self) -> String {
+        let id = || self.ids().next().map(Value::to_string);
+        let name = || self.name().map(str::to_owned);
+        let content = || Value::from_iter(self.fields.iter().take(6).map(|(_, value)| value.clone())).to_string();
+        format!("{} {}", self.kind, id().or_else(name).unwrap_or_else(content))
+    }
+
+    /// When it was made or last changed.
+    pub(super) fn time(&self) -> Option<Timestamp> {
+        self.fields.iter().filter(|(key, _)| time::is_time_key(key)).filter_map(|(_, value)| time::parse(value)).max()
+    }
+
+    fn hide_secrets(&mut self, mask: Mask) {
+        let is_secret = |key: &str| {
+            let words = words::split(key);
+            SECRET_FIELDS.find(&words).is_some()
+                || (words.last().is_some_and(|word| word == "key")
+                    && Vocabulary("api access private signing encryption license").find(&words).is_some())
+        };
+        // As in {"name": "DB_PASSWORD", "value": "…"}.
+        let holds_secret = self.text(&["name", "key"]).is_some_and(is_secret);
+        self.fields.retain(|(key, _)| !(is_secret(key) || (holds_secret && key == "value")));
+        for (_, value) in &mut self.fields {
+            if let Value::String(text) = value {
+                *text = words::head(&mask(text), MAX_FIELD_BYTES).to_owned();
+            }
+        }
+    }
+}
