@@ -2,7 +2,6 @@
 
 mod call;
 mod caller;
-#[allow(dead_code)]
 mod context;
 #[cfg(feature = "contract")]
 pub mod contract;
@@ -26,7 +25,7 @@ mod tools;
 
 pub use call::{CallContext, CallOutcome, InputAnswers, InputRequired, Progress, ProgressSink, ToolResult};
 pub use caller::Caller;
-pub use context::{CardRelation, ContextCard, ContextMap, ExplorationPlan, PlannedTool};
+pub use context::{CardRelation, ContextCard, ContextMap, ExplorationPlan, ExplorationStatus, PlannedTool};
 pub use credential::{Account, Credential, OAuthGrant, Owner};
 pub use engine::{Connection, Navigator, NavigatorBuilder, ServerHealth, ServerStatus, Status, UpstreamService};
 pub use error::{BoxError, Error, ErrorKind, Result};

@@ -15,6 +15,7 @@ use super::schema;
 use super::words::{self, clip, singular, split};
 use super::writing::{MAX_KINDS, MAX_NAMES};
 use crate::ports::{CompletionRequest, LanguageModel};
+use crate::text::head;
 use crate::{Error, JsonObject, Result};
 
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -220,7 +221,7 @@ fn excerpts(responses: &[Response]) -> String {
             let _ = writeln!(text, "  {}: {}", singular(&record.kind), fields.collect::<Vec<_>>().join(", "));
         }
         text.push_str(&clip(&reading.prose, 600));
-        let _ = writeln!(all, "{}", words::head(&text, share).trim_end());
+        let _ = writeln!(all, "{}", head(&text, share).trim_end());
     }
     all
 }
@@ -235,7 +236,7 @@ async fn ask<T: DeserializeOwned>(model: &dyn LanguageModel, task: &str, input: 
         tokio::time::timeout(DEADLINE, model.complete(CompletionRequest::new(task, input).with_schema(schema)));
     let answer = answer.await.map_err(|_| Error::unavailable("it did not answer within two minutes"))??;
     // Models wrap JSON in fences and remarks.
-    let answer = words::head(answer.rsplit("</think>").next().unwrap_or_default(), 64 * 1024);
+    let answer = head(answer.rsplit("</think>").next().unwrap_or_default(), 64 * 1024);
     let mut values = serde_json::Deserializer::from_str(&answer[answer.find('{').unwrap_or(0)..]).into_iter();
     values.next().and_then(Result::ok).ok_or_else(|| Error::invalid("its answer is not the JSON that was asked for"))
 }

@@ -20,10 +20,12 @@ pub(super) struct Card {
     pub(super) written_at: Timestamp,
     /// The tools that it came from. Only those who may use them all see it.
     pub(super) tools: Vec<String>,
-    /// The server's address and the credential that it came from.
+    /// Whether the server marks all of those tools read-only.
+    pub(super) read_only: bool,
+    /// The origin of the run that wrote it, as in [`Basis`](super::shelf::Basis).
     pub(super) origin: String,
-    /// A hash of the settings that it was explored with.
-    pub(super) settings: String,
+    /// The basis of the last run, which may have failed.
+    pub(super) attempt: String,
     pub(super) evidence: Evidence,
     pub(super) embedding: Option<Embedding>,
 }

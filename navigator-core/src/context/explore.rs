@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::card::Card;
 use super::findings::Findings;
 use super::planner::{Planner, Yield};
-use super::reading::{self, Expected, Mask};
+use super::reading::{self, Expected};
 use super::{advisor, words, writing};
 use crate::ports::LanguageModel;
 use crate::{Error, JsonObject, Result, Server, Tool, ToolError, ToolErrorKind, ToolResult};
@@ -23,7 +23,6 @@ pub(super) struct Exploration<'a> {
     pub(super) server: &'a Server,
     pub(super) tools: &'a [Arc<Tool>],
     pub(super) call: Call<'a>,
-    pub(super) mask: Mask<'a>,
     pub(super) model: Option<&'a dyn LanguageModel>,
     pub(super) now: Timestamp,
 }
@@ -34,7 +33,7 @@ impl Exploration<'_> {
         let mut planner = Planner::new(self.server, self.tools, self.now);
         let findings = self.gather(&mut planner).await?;
         let responses = findings.most_informative(settings.max_responses);
-        let mut card = writing::write(self.server, &responses, self.now, self.mask);
+        let mut card = writing::write(self.server, &responses, self.now);
         if let Some(model) = self.model
             && let Err(error) = advisor::reword(model, &planner.steering.instructions, &responses, &mut card).await
         {
@@ -80,7 +79,7 @@ impl Exploration<'_> {
                 Ok(result) => {
                     outages = 0;
                     let expected = Expected { kind: &step.inputs.kind, listing: step.inputs.listing };
-                    match reading::read(&result, expected, self.mask) {
+                    match reading::read(&result, expected) {
                         reading if reading.is_empty() => Yield::Empty,
                         reading => {
                             if findings.add(step.clone(), reading) {
@@ -92,7 +91,7 @@ impl Exploration<'_> {
                     }
                 }
                 Err(error) => {
-                    let message = words::clip(&(self.mask)(&error.message), 300);
+                    let message = words::clip(&crate::mask::text(&error.message), 300);
                     let failure = format!("`{}` failed: {message}", step.inputs.tool.name());
                     let outage = matches!(error.kind, ToolErrorKind::Unavailable | ToolErrorKind::Timeout);
                     outages = if outage { outages + 1 } else { 0 };

@@ -11,6 +11,7 @@ use super::reading::pattern;
 use super::schema::{self, Parameter};
 use super::words::{self, Vocabulary, singular, split};
 use super::{kinds, safety};
+use crate::text::head;
 use crate::{JsonObject, Server, Tool, Transport};
 
 /// How many things to ask for, where a tool takes a limit.
@@ -77,7 +78,7 @@ impl Inputs {
         let name = split(tool.name());
         let listing = LISTING.find(&name).is_some()
             || name.iter().take_while(|word| *word != "by").last().is_some_and(|word| singular(word) != *word)
-            || words::key(words::head(tool.description(), 5)).starts_with("list");
+            || words::key(head(tool.description(), 5)).starts_with("list");
         let mut inputs = Self {
             tool: tool.clone(),
             kind: kinds::returned_by(&tool),

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::findings::Response;
 use super::inputs::Source;
-use super::reading::{Mask, Record, time};
+use super::reading::{Record, time};
 use super::words::{self, Vocabulary};
 use super::{evidence, kinds};
+use crate::mask;
 
 const MAX_NAME_CHARS: usize = 80;
 
@@ -40,7 +41,7 @@ pub(super) struct Group {
 }
 
 /// Kinds with records of their own come first.
-pub(super) fn take(responses: &[Response], mask: Mask) -> Vec<Group> {
+pub(super) fn take(responses: &[Response]) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     let mut seen = HashSet::new();
     for response in responses {
@@ -61,7 +62,7 @@ pub(super) fn take(responses: &[Response], mask: Mask) -> Vec<Group> {
             group.total = group.total.or(reading.total.filter(|_| is_main && !response.step.is_windowed()));
         }
     }
-    for (kind, names) in mentions(responses, mask) {
+    for (kind, names) in mentions(responses) {
         group(&mut groups, &kind).names.extend(names);
     }
     for group in &mut groups {
@@ -119,7 +120,7 @@ fn label(record: &Record) -> Option<String> {
 }
 
 /// The values of fields that group things or name people, the most frequent first.
-fn mentions(responses: &[Response], mask: Mask) -> Vec<(String, Vec<String>)> {
+fn mentions(responses: &[Response]) -> Vec<(String, Vec<String>)> {
     let mut fields: Vec<(&str, Vec<String>)> = Vec::new();
     let records = responses.iter().flat_map(|response| &response.reading.records);
     // A link between two things has `from` and `to`, and neither is a sender.
@@ -129,7 +130,7 @@ fn mentions(responses: &[Response], mask: Mask) -> Vec<(String, Vec<String>)> {
         .filter_map(|(key, value)| Some((key.as_str(), value.as_str()?.to_owned())));
     let scopes = responses.iter().flat_map(|response| &response.step.inputs.fixed).filter_map(|(name, value)| {
         let value = value.as_str()?.trim_end_matches('/');
-        Some((name.strip_suffix("_path").unwrap_or(name), mask(value.rsplit('/').next()?)))
+        Some((name.strip_suffix("_path").unwrap_or(name), mask::text(value.rsplit('/').next()?).into_owned()))
     });
     let scopes: Vec<_> =
         scopes.filter(|(name, _)| kinds::named(name).is_some_and(|kind| GROUPINGS.has(&kind))).collect();

@@ -34,7 +34,7 @@ pub(super) fn named(name: &str) -> Option<String> {
 /// The kind that a tool returns, going by its name and then by its description.
 pub(super) fn returned_by(tool: &Tool) -> String {
     let name = split(tool.name());
-    let from_name = match name.iter().position(|word| READING.has(word)) {
+    let from_name = match name.iter().rposition(|word| READING.has(word)) {
         Some(verb) if verb + 1 == name.len() => phrase(&name[verb.saturating_sub(1)..verb]),
         Some(verb) => phrase(&name[verb + 1..]),
         None => phrase(&name[name.len().saturating_sub(1)..]),

@@ -1,7 +1,7 @@
 //! Context maps: a card for each server that says what it holds, and the relations between the cards.
 //!
 //! A refresh goes `schedule` → `refresh` → `explore`, which loops over `planner` (within `safety`), the call and
-//! `reading`, and ends in `writing`. `get_context_map` is in `map`.
+//! `reading`, and ends in `writing`. `shelf` decides who sees the stored cards.
 
 mod advisor;
 mod card;
@@ -11,12 +11,16 @@ mod findings;
 mod inputs;
 mod inventory;
 mod kinds;
+mod operate;
 mod plan;
 mod planner;
 mod reading;
+mod refresh;
 mod relations;
 mod safety;
+mod schedule;
 mod schema;
+mod shelf;
 mod steering;
 #[cfg(test)]
 mod tests;
@@ -24,4 +28,7 @@ mod words;
 mod writing;
 
 pub use card::{CardRelation, ContextCard, ContextMap};
+pub use operate::ExplorationStatus;
 pub use plan::{ExplorationPlan, PlannedTool};
+pub(crate) use schedule::Schedule;
+pub(crate) use shelf::Cover;

@@ -11,6 +11,7 @@ use super::inputs::{Inputs, Need, Source};
 use super::steering::Steering;
 use super::words::{Vocabulary, split};
 use super::{safety, schema};
+use crate::text::head;
 use crate::{JsonObject, Server, Tool};
 
 const MAX_TOOLS: usize = 100;
@@ -301,7 +302,7 @@ fn promise(inputs: &Inputs, steering: &Steering) -> f32 {
         (false, true) => 3.5,
         (false, false) => 3.2,
     };
-    let described = super::words::head(inputs.tool.description(), 200);
+    let described = head(inputs.tool.description(), 200);
     let interest = 2 * steering.interest(inputs.tool.name()) + steering.interest(described);
     // Among equals, the shorter name is the plainer tool.
     usual + interest.min(4) as f32 - 0.001 * inputs.tool.name().len() as f32

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::schema::{self, Parameter};
 use super::words::{self, Vocabulary, singular, split};
+use crate::text::head;
 use crate::{Extraction, JsonObject, Tool};
 
 pub(super) const READING: Vocabulary =
@@ -93,7 +94,7 @@ pub(super) fn judge(tool: &Tool, settings: &Extraction) -> Result<&'static str, 
     }
 
     let name = split(tool.name());
-    let description = words::head(tool.description(), 4096);
+    let description = head(tool.description(), 4096);
     let lead = words::sentences(description).map(split).find_map(|words| opening_verb(&words)).unwrap_or_default();
     let reads = READING.has(&lead) || REPORTING.has(&lead);
     if let Some(verb) = writing_verb(&name, annotated || reads) {
@@ -112,6 +113,8 @@ pub(super) fn judge(tool: &Tool, settings: &Extraction) -> Result<&'static str, 
     let later_reads = READING.find(&name).is_some() || name.last().is_some_and(|word| REPORTS.has(word));
     if annotated {
         Ok("the server marks it read-only")
+    } else if name.iter().any(|word| word == "next") {
+        Err("it has no annotations, and getting the next of something may consume it".into())
     } else if first_reads || (later_reads && reads) {
         Ok("it has no annotations, and its name plainly reads")
     } else {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::words::{Vocabulary, split};
 use crate::Tool;
+use crate::text::head;
 
 const MAX_PARAMETERS: usize = 100;
 
@@ -42,7 +43,7 @@ impl<'a> Parameter<'a> {
     }
 
     pub(super) fn description(&self) -> &'a str {
-        super::words::head(self.field("description").and_then(Value::as_str).unwrap_or_default(), 1024)
+        head(self.field("description").and_then(Value::as_str).unwrap_or_default(), 1024)
     }
 
     pub(super) fn default(&self) -> Option<&'a Value> {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::inputs::Inputs;
 use super::kinds;
 use super::words::{self, Vocabulary, singular, split};
+use crate::text::head;
 
 const REFUSALS: Vocabulary = Vocabulary("ignore skip avoid exclude except not never don dont without no omit");
 const DIRECTIONS: Vocabulary = Vocabulary(
@@ -26,7 +27,7 @@ impl Steering {
             return Self { instructions: generated(tools), wanted: Vec::new(), refused: Vec::new() };
         };
         let (mut wanted, mut refused) = (Vec::new(), Vec::new());
-        for clause in words::sentences(words::head(instructions, 4096)) {
+        for clause in words::sentences(head(instructions, 4096)) {
             let mut refusing = false;
             let mut phrase = Vec::new();
             for word in split(&clause.replace(',', " and ")).into_iter().chain(["and".to_owned()]) {

@@ -90,7 +90,7 @@ pub(super) fn plural(word: &str) -> String {
         "person" => "people".into(),
         "child" => "children".into(),
         "news" | "series" | "data" | "information" | "media" | "staff" | "feedback" | "mail" => word,
-        _ if !word.is_ascii() => word,
+        _ if !word.is_ascii() || word.ends_with("is") => word,
         _ if ["ch", "sh", "s", "x"].iter().any(|ending| word.ends_with(ending)) => format!("{word}es"),
         _ => match word.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
             Some(stem) => format!("{stem}ies"),
@@ -129,11 +129,6 @@ pub(super) fn clip(text: &str, limit: usize) -> String {
     }
     let end = line[..limit].iter().rposition(|&c| c == ' ').filter(|&space| space > limit / 2).unwrap_or(limit - 1);
     line[..end].iter().chain(&['…']).collect()
-}
-
-/// The start of a text, of at most `bytes` bytes.
-pub(super) fn head(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }
 
 /// The sentences and lines of a text.

@@ -8,7 +8,7 @@ use super::card::{self, Card};
 use super::evidence::Evidence;
 use super::findings::Response;
 use super::inventory::{self, Group};
-use super::reading::{Mask, Record};
+use super::reading::Record;
 use super::words::{self, capitalized, counted, listed};
 use crate::Server;
 
@@ -16,8 +16,8 @@ pub(super) const MAX_KINDS: usize = 8;
 pub(super) const MAX_NAMES: usize = 8;
 const MAX_QUOTES: usize = 3;
 
-pub(super) fn write(server: &Server, responses: &[Response], now: Timestamp, mask: Mask) -> Card {
-    let groups = inventory::take(responses, mask);
+pub(super) fn write(server: &Server, responses: &[Response], now: Timestamp) -> Card {
+    let groups = inventory::take(responses);
     let evidence = Evidence::gather(responses, &groups);
     let mut seen = HashSet::new();
     let tools = responses.iter().map(|response| response.step.inputs.tool.name());

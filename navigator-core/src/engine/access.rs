@@ -73,7 +73,7 @@ impl ServerState {
 
 impl Engine {
     /// An account's access with its stored credential, if it has one that was given for this server as it is now.
-    pub(super) async fn stored_access(&self, server: &ServerState, account: &Account) -> crate::Result<Option<Access>> {
+    pub(crate) async fn stored_access(&self, server: &ServerState, account: &Account) -> crate::Result<Option<Access>> {
         let current = |access: &Access| Arc::ptr_eq(&access.upstream.server, &server.definition);
         let read = || async {
             let stored = self.ports.credentials.credential(account).await?;

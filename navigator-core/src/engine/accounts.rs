@@ -110,6 +110,7 @@ impl Engine {
     fn connected(self: &Arc<Self>, server: &Arc<ServerState>, account: &Account) {
         self.credentials.invalidate(Some(account));
         self.announce_list_change(&account.project, account.owner.user());
+        self.schedule.connected(server, account);
         if account.owner == Owner::Project {
             server.listings.lock().clear();
             self.tend(server);
@@ -134,6 +135,7 @@ impl Engine {
             guard::contained(connector.disconnect(&account.project, &account.server, only)).await?;
         }
         guard::prompt(self.ports.cards.delete_card(account)).await?;
+        self.covers.invalidate(Some(account));
         self.delete_examples(&account.project, Some(&account.server), account.owner.user()).await?;
         self.announce_list_change(&account.project, account.owner.user());
         Ok(deleted)

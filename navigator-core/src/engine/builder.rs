@@ -11,8 +11,8 @@ use tower::{Layer, Service, ServiceExt};
 use super::recorder::Recorder;
 use super::{Engine, Navigator, Ports, UpstreamService};
 use crate::ports::{
-    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, EventSink, ExampleStore, StateStore, Storage,
-    ToolIndex, UpstreamCall, UpstreamConnector,
+    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, EventSink, ExampleStore, LanguageModel,
+    StateStore, Storage, ToolIndex, UpstreamCall, UpstreamConnector,
 };
 use crate::{BoxError, CallOutcome, Error, Limits, Project, Recording, Result};
 
@@ -29,6 +29,7 @@ pub struct NavigatorBuilder {
     connector: Option<Arc<dyn UpstreamConnector>>,
     authorizer: Option<Arc<dyn Authorizer>>,
     embedder: Option<Arc<dyn Embedder>>,
+    language_model: Option<Arc<dyn LanguageModel>>,
     credentials: Option<Arc<dyn CredentialStore>>,
     cards: Option<Arc<dyn ContextCardStore>>,
     examples: Option<Arc<dyn ExampleStore>>,
@@ -72,6 +73,12 @@ impl NavigatorBuilder {
     /// Sets the model that relates context cards, and that [`index_with`](Self::index_with) is given.
     pub fn embedder(mut self, embedder: Arc<dyn Embedder>) -> Self {
         self.embedder = Some(embedder);
+        self
+    }
+
+    /// Sets a model that helps to explore servers and words their context cards. Cards are written without one too.
+    pub fn language_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
+        self.language_model = Some(model);
         self
     }
 
@@ -180,6 +187,7 @@ impl NavigatorBuilder {
                 authorizer: self.authorizer,
                 connector: self.connector,
                 embedder: self.embedder,
+                language_model: self.language_model,
                 cards: self.cards.unwrap_or_else(|| storage.clone()),
                 credentials: self.credentials.unwrap_or_else(|| storage.clone()),
                 examples: self.examples.unwrap_or_else(|| storage.clone()),
@@ -198,6 +206,8 @@ impl NavigatorBuilder {
             keys: Default::default(),
             rates: Default::default(),
             examples: Default::default(),
+            covers: Default::default(),
+            schedule: Default::default(),
             retired,
             list_changes: broadcast::Sender::new(256),
             calls: TaskTracker::new(),

@@ -36,7 +36,6 @@ pub(crate) enum Origin {
     Batch(EventId),
     Direct,
     /// Part of this exploration run. It teaches nothing, and has no rate limit.
-    #[allow(dead_code)]
     Exploration {
         session: String,
     },

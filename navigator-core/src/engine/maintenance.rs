@@ -36,6 +36,9 @@ impl Engine {
                 }
             });
         }
+        if self.background {
+            self.spawn(self.clone().keep_cards_fresh());
+        }
         self.every(TICK, |engine| async move { engine.write_examples().await });
         self.every(TICK, |engine| async move {
             engine.rates.prune();

@@ -41,8 +41,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::ports::{
-    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, ExampleStore, History, StateStore, ToolIndex,
-    UpstreamConnector,
+    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, ExampleStore, History, LanguageModel,
+    StateStore, ToolIndex, UpstreamConnector,
 };
 use crate::{Limits, ProjectId, Recording, UserId};
 
@@ -64,12 +64,12 @@ pub(crate) struct Ports {
     pub(crate) cards: Arc<dyn ContextCardStore>,
     pub(crate) connector: Option<Arc<dyn UpstreamConnector>>,
     pub(crate) credentials: Arc<dyn CredentialStore>,
-    #[allow(dead_code)]
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
     pub(crate) examples: Arc<dyn ExampleStore>,
     pub(crate) history: Arc<dyn History>,
     pub(crate) index: Arc<dyn ToolIndex>,
     pub(crate) keys: Arc<dyn ApiKeyStore>,
+    pub(crate) language_model: Option<Arc<dyn LanguageModel>>,
     pub(crate) state: Arc<dyn StateStore>,
 }
 
@@ -87,12 +87,14 @@ pub(crate) struct Engine {
     rates: rate::Rates,
     examples: examples::PendingExamples,
     recorder: recorder::Recorder,
+    pub(crate) covers: store_cache::StoreCache<crate::Account, Arc<crate::context::Cover>>,
+    pub(crate) schedule: crate::context::Schedule,
     retired: catalog::Retirements,
     /// Says that `tools/list` may have changed for one user of a project, or for all of them.
     pub(crate) list_changes: broadcast::Sender<(ProjectId, Option<UserId>)>,
     /// Upstream calls in flight.
     calls: TaskTracker,
-    tasks: TaskTracker,
+    pub(crate) tasks: TaskTracker,
     pub(crate) stop: CancellationToken,
 }
 
@@ -100,6 +102,10 @@ impl Engine {
     /// Runs work until it ends or the engine stops.
     pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.stop.clone().run_until_cancelled_owned(work));
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.calls.is_closed()
     }
 
     pub(crate) fn announce_list_change(&self, project: &ProjectId, user: Option<&UserId>) {

@@ -109,6 +109,7 @@ impl Engine {
             self.release(registry.projects.insert(project.id, state.clone()), Some(&state));
             state.servers.iter().for_each(|server| self.tend(server));
         }
+        self.schedule.rescan();
         touched.iter().for_each(|id| self.announce_list_change(id, None));
         Ok(())
     }

@@ -28,7 +28,7 @@ struct Remembered<T> {
 
 /// A bounded cache in front of a store that other processes write to. Absence is never cached, so that what another
 /// replica adds works at once.
-pub(super) struct StoreCache<K, V> {
+pub(crate) struct StoreCache<K, V> {
     entries: Mutex<LruCache<K, Remembered<V>>>,
     /// Counts invalidations, so that a read that raced one is not kept.
     epoch: AtomicU64,
@@ -41,7 +41,7 @@ impl<K: std::hash::Hash + Eq, V> Default for StoreCache<K, V> {
 }
 
 impl<K: std::hash::Hash + Eq + Clone, V: Clone> StoreCache<K, V> {
-    pub(super) async fn get<F>(
+    pub(crate) async fn get<F>(
         &self,
         key: &K,
         usable: impl Fn(&V) -> bool,
@@ -85,7 +85,7 @@ impl<K: std::hash::Hash + Eq + Clone, V: Clone> StoreCache<K, V> {
     }
 
     /// Call this after the write that outdates the entries.
-    pub(super) fn invalidate(&self, key: Option<&K>) {
+    pub(crate) fn invalidate(&self, key: Option<&K>) {
         let mut entries = self.entries.lock();
         self.epoch.fetch_add(1, Ordering::Release);
         match key {

@@ -76,7 +76,6 @@ impl Engine {
     }
 
     /// A view without any navigator's rules, for the engine's own work. Its events carry `name` as their navigator.
-    #[allow(dead_code)]
     pub(crate) fn unrestricted_view(&self, project: &ProjectId, name: &str, user: Option<&UserId>) -> Result<View> {
         let caller = user.into_iter().fold(Caller::new(project, name), Caller::with_user);
         Ok(View { caller, project: self.project(project)?, instance: InstanceState::new(&Instance::new(name)) })

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use futures::stream::BoxStream;
 use tokio::time::{sleep, timeout};
 
-use super::{get_authentication_link, get_tool_schemas, invoke_tools, is_meta_tool, suggest_tools};
+use super::{get_authentication_link, get_context_map, get_tool_schemas, invoke_tools, is_meta_tool, suggest_tools};
 use crate::engine::{Engine, Patience, guard};
 use crate::{Caller, Digest, Navigator, Result, Tool};
 
@@ -73,6 +73,9 @@ impl Engine {
             tools.push(suggest_tools::definition_for(&view).into());
         }
         tools.extend([get_tool_schemas::DEFINITION.clone(), invoke_tools::definition_for(&view).into()]);
+        if self.offers_context_map(&view).await {
+            tools.push(get_context_map::DEFINITION.clone());
+        }
         if self.offers_authentication(&view) {
             tools.push(get_authentication_link::DEFINITION.clone());
         }

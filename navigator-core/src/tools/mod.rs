@@ -3,6 +3,7 @@
 mod direct;
 mod direct_name;
 mod get_authentication_link;
+mod get_context_map;
 mod get_tool_schemas;
 pub(crate) mod input;
 mod invoke_tools;
@@ -73,6 +74,9 @@ impl Navigator {
                     render(Box::pin(engine.suggest_tools_json(&view, arguments, &context)).await)
                 }
                 "get_tool_schemas" => render(Box::pin(engine.get_tool_schemas_json(&view, arguments, &context)).await),
+                "get_context_map" if Box::pin(engine.offers_context_map(&view)).await => {
+                    render(Box::pin(engine.get_context_map(&view, &context)).await)
+                }
                 "get_authentication_link" if engine.offers_authentication(&view) => {
                     render(Box::pin(engine.get_authentication_link(&view, &context)).await)
                 }

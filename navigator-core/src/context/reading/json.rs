@@ -6,6 +6,7 @@ use super::{BODIES, Expected, MAX_FIELDS, MAX_RECORDS, NAMES, Reading, Record, t
 use crate::JsonObject;
 use crate::context::kinds;
 use crate::context::words::{self, Vocabulary};
+use crate::text::head;
 
 const MAX_DEPTH: usize = 12;
 /// Objects that hold a record's own fields.
@@ -143,7 +144,7 @@ fn name_of(object: &JsonObject) -> Option<&Value> {
 fn flatten(object: &JsonObject, fields: &mut Fields, depth: usize) {
     let mut inline = Vec::new();
     for (key, value) in object.iter().take(4 * MAX_FIELDS) {
-        let key = words::key(words::head(key, 64));
+        let key = words::key(head(key, 64));
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         for item in items.iter().take(12).filter(|_| key != "children") {
             match item {

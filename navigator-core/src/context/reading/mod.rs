@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub(super) use self::text::pattern;
-use super::words::{self, Vocabulary};
-use crate::ToolResult;
+use super::words;
+use crate::text::head;
+use crate::{ToolResult, mask};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 const MAX_RECORDS: usize = 300;
@@ -32,11 +33,6 @@ const NAMES: [&str; 11] = [
 ];
 const BODIES: [&str; 7] = ["message", "text", "body", "content", "snippet", "description", "comment"];
 const IDS: [&str; 9] = ["identifier", "key", "number", "id", "uuid", "sha", "hash", "commit", "slug"];
-const SECRET_FIELDS: Vocabulary =
-    Vocabulary("secret password passwd passphrase token credential credentials apikey authorization cookie env ssn");
-
-/// Hides the secrets in a text.
-pub(super) type Mask<'a> = &'a (dyn Fn(&str) -> String + Send + Sync);
 
 /// One thing that a server holds: a channel, an issue, a file.
 #[derive(Clone, Debug)]
@@ -67,7 +63,7 @@ pub(super) struct Expected<'a> {
     pub(super) listing: bool,
 }
 
-pub(super) fn read(result: &ToolResult, expected: Expected, mask: Mask) -> Reading {
+pub(super) fn read(result: &ToolResult, expected: Expected) -> Reading {
     let mut reading = Reading::default();
     if let Some(structured) = &result.structured_content {
         json::read(structured, expected, &mut reading, 0);
@@ -80,7 +76,7 @@ pub(super) fn read(result: &ToolResult, expected: Expected, mask: Mask) -> Readi
                 json::read(block, expected, &mut reading, 0);
             } else if let Some(text) = block["text"].as_str().or(block["resource"]["text"].as_str()) {
                 reading.partial |= text.len() > budget;
-                let text = words::head(text, budget);
+                let text = head(text, budget);
                 budget -= text.len();
                 text::read(text, expected, &mut reading, 0);
             }
@@ -90,10 +86,10 @@ pub(super) fn read(result: &ToolResult, expected: Expected, mask: Mask) -> Readi
         }
     }
     // Masking comes before cutting, since half a secret is no longer recognised.
-    reading.prose = words::head(&mask(&reading.prose), MAX_PROSE_BYTES).to_owned();
+    reading.prose = head(&mask::text(&reading.prose), MAX_PROSE_BYTES).to_owned();
     for record in &mut reading.records {
-        record.kind = mask(&record.kind);
-        record.hide_secrets(mask);
+        record.kind = mask::text(&record.kind).into_owned();
+        record.hide_secrets();
     }
     reading
 }
@@ -120,7 +116,7 @@ impl Reading {
 
     fn add_prose(&mut self, text: &str) {
         if self.prose.len() < MAX_PROSE_BYTES {
-            self.prose.push_str(words::head(text, 4 * MAX_PROSE_BYTES));
+            self.prose.push_str(head(text, 4 * MAX_PROSE_BYTES));
             self.prose.push('\n');
         }
     }
@@ -171,19 +167,13 @@ impl Record {
         self.fields.iter().filter(|(key, _)| time::is_time_key(key)).filter_map(|(_, value)| time::parse(value)).max()
     }
 
-    fn hide_secrets(&mut self, mask: Mask) {
-        let is_secret = |key: &str| {
-            let words = words::split(key);
-            SECRET_FIELDS.find(&words).is_some()
-                || (words.last().is_some_and(|word| word == "key")
-                    && Vocabulary("api access private signing encryption license").find(&words).is_some())
-        };
+    fn hide_secrets(&mut self) {
         // As in {"name": "DB_PASSWORD", "value": "…"}.
-        let holds_secret = self.text(&["name", "key"]).is_some_and(is_secret);
-        self.fields.retain(|(key, _)| !(is_secret(key) || (holds_secret && key == "value")));
+        let holds_secret = self.text(&["name", "key"]).is_some_and(mask::is_secret_name);
+        self.fields.retain(|(key, _)| !(mask::is_secret_name(key) || (holds_secret && key == "value")));
         for (_, value) in &mut self.fields {
             if let Value::String(text) = value {
-                *text = words::head(&mask(text), MAX_FIELD_BYTES).to_owned();
+                *text = head(&mask::text(text), MAX_FIELD_BYTES).to_owned();
             }
         }
     }

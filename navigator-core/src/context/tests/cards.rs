@@ -52,7 +52,7 @@ async fn coverage_claims_no_window_that_the_server_ignored_or_never_got() {
 #[tokio::test]
 async fn secrets_stay_off_the_card() {
     let hooks = json!([
-        {"name": "Sign in with hunter2", "client_secret": "orchid", "api_key": "orchid", "team": "Identity"},
+        {"name": "Sign in with password=hunter2", "client_secret": "orchid", "api_key": "orchid", "team": "Identity"},
         {"name": "DB_PASSWORD", "value": "orchid", "client_secret": "orchid", "team": "Identity"},
     ]);
     let card = Fake::new("s").answering("list_integrations", hooks).card().await;

@@ -72,9 +72,8 @@ impl Fake {
             };
             std::future::ready(result).boxed()
         };
-        let mask = |text: &str| text.replace("hunter2", "[redacted]");
         let now: Timestamp = NOW.parse().unwrap();
-        Exploration { server: &self.server, tools: &tools, call: &call, mask: &mask, model, now }.run().await
+        Exploration { server: &self.server, tools: &tools, call: &call, model, now }.run().await
     }
 
     async fn card(&self) -> Card {

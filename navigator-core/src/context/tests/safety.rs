@@ -30,7 +30,9 @@ fn a_plainly_reading_name_qualifies_without_annotations() {
 
 #[test]
 fn a_doubtful_name_needs_the_servers_word() {
-    for (name, description) in [("issues", "All issues"), ("defragment_view", ""), ("work_log", ""), ("query", "")] {
+    for (name, description) in
+        [("issues", "All issues"), ("defragment_view", ""), ("work_log", ""), ("get_next_job", ""), ("query", "")]
+    {
         let tool = tool(name, description, json!({}));
         assert!(!is_safe(&tool) && is_safe(&hinted(tool)), "{name}");
     }
