@@ -2,4 +2,5 @@
 #![cfg(test)]
 
 mod oauth;
+mod connector;
 mod support;

@@ -3,9 +3,11 @@
 //! Each is an async function that takes the adapter and panics at the first broken promise. Call it from a test. The
 //! storage suites use random project names, so they can share one database.
 
+mod connector;
 mod embedder;
 mod index;
 
+pub use connector::upstream_connector;
 pub use embedder::embedder;
 pub use index::tool_index;
 
