@@ -9,7 +9,11 @@ import uvicorn
 from mcp import MCPError
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    ListenHandler,
+    ToolsListChanged,
+)
 
 names = ["echo", "fail", "reject", "wait", "waits", "grow"]
 waits = {"started": 0, "cancelled": 0}

@@ -1,6 +1,6 @@
 //! End-to-end tests, in one binary. Those marked "needs tests/run" use the tools that `tests/run` installs.
 #![cfg(test)]
 
-mod oauth;
 mod connector;
+mod oauth;
 mod support;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::connection::Connection;
 use super::exchange::{Exchange, Request, Step};
 use super::failure::Failure;
+use super::listen;
 use super::mask::masked;
 use super::message::{self, ClientMeta, Meta};
 use super::parked::{self, ParkedCall, ParkedCalls};
@@ -55,6 +56,7 @@ pub(super) async fn start(
         },
     };
     let exchange = Exchange::start(link, &request, &params)?;
+    listen::during_calls(link).await;
     follow(connection, exchange, call, parked).await
 }
 

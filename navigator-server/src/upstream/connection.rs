@@ -1,30 +1,25 @@
-//! Opens a connection to one server, and keeps an ear on its change notices.
+//! Opens a connection to one server.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use navigator_core::ports::{Upstream, UpstreamErrorKind};
-use navigator_core::{CommandTransport, HttpTransport, JsonObject, Owner, Protocol, Transport};
-use rmcp::model::{ConstString, SubscriptionsListenRequestMethod};
-use serde_json::{Value, json};
+use navigator_core::{CommandTransport, HttpTransport, Protocol, Transport};
+use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::changes::Changes;
-use super::exchange::{Exchange, Request};
 use super::failure::Failure;
 use super::http::{self, Endpoint, SharedClient};
-use super::link::{Link, Wire};
-use super::message::ClientMeta;
-use super::{ConnectorLimits, child, handshake};
+use super::link::Link;
+use super::{ConnectorLimits, child, handshake, listen};
 
-/// The most sockets that users' connections hold open for notices. A project's connection always gets one.
+/// The most streams that users' connections hold open between calls. A project's connection always gets one.
 const MAX_USER_STREAMS: usize = 256;
-/// Some servers hold back a stream's headers until its first event.
-const LISTEN_PATIENCE: Duration = Duration::from_millis(500);
 const MIN_HTTP_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What all of a connector's connections share.
@@ -36,7 +31,7 @@ pub(super) struct Resources {
     pub(super) stop: CancellationToken,
     /// One permit for each process that has not been reaped.
     pub(super) processes: Arc<Semaphore>,
-    user_streams: Arc<Semaphore>,
+    pub(super) user_streams: Arc<Semaphore>,
 }
 
 impl Resources {
@@ -80,7 +75,7 @@ impl Connection {
         };
         match timeout(limit.0, opening).await {
             Ok(Ok(connection)) => {
-                connection.listen().await;
+                listen::start(&connection.link, &connection.capabilities).await;
                 Ok(connection)
             }
             Ok(Err(failure)) if failure.is_about_access() => Err(failure),
@@ -141,80 +136,10 @@ impl Connection {
         Ok(Self { link, capabilities, restarted: AtomicBool::new(false), _close: close })
     }
 
-    /// Opens the stream that notices need, if any. It waits a moment for it, or the first ones would be lost.
-    async fn listen(&self) {
-        let link = self.link.clone();
-        let announces = self.capabilities["tools"]["listChanged"] == true;
-        let wanted = match &link.wire {
-            _ if link.is_modern() => announces,
-            // A legacy server with sessions may also send its own requests there.
-            Wire::Streamable(endpoint) => announces || endpoint.has_session(),
-            Wire::Sse(_) | Wire::Child(_) => false,
-        };
-        if !wanted {
-            return;
-        }
-        let counted = link.account.owner != Owner::Project && link.endpoint().is_some();
-        let permit = counted.then(|| link.resources.user_streams.clone().try_acquire_owned());
-        let Ok(permit) = permit.transpose() else { return };
-        self.link.resources.tasks.spawn(async move {
-            link.stop.run_until_cancelled(keep_listening(&link)).await;
-            drop(permit);
-        });
-        let _ = timeout(LISTEN_PATIENCE, self.link.listening.notified()).await;
-    }
-
     /// Asks for the tools to be listed again, if the server has restarted since.
     pub(super) fn report_restart(&self) {
         if self.restarted.swap(false, Ordering::Relaxed) {
             self.link.report_change();
         }
-    }
-}
-
-/// Holds the stream for notices open, until the server shows that it has none.
-async fn keep_listening(link: &Arc<Link>) {
-    const PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
-    let (mut pause, mut position, mut resumed) = (PAUSES.0, http::Position::default(), false);
-    while !link.is_lost() {
-        let opened = Instant::now();
-        let outcome = if link.is_modern() {
-            subscribe(link, resumed).await
-        } else {
-            http::listen(link, &mut position, resumed).await
-        };
-        link.listening.notify_one();
-        let declined =
-            |failure: &Failure| failure.is_wrong_endpoint() || matches!(failure.kind(), UpstreamErrorKind::Rejected(_));
-        if outcome.as_ref().is_err_and(declined) {
-            break;
-        }
-        if opened.elapsed() > PAUSES.1 / 2 {
-            pause = PAUSES.0;
-        }
-        sleep(position.retry.unwrap_or_default().max(pause)).await;
-        (pause, resumed) = (PAUSES.1.min(pause * 2), true);
-    }
-    if resumed && link.is_lost() {
-        link.report_change();
-    }
-}
-
-async fn subscribe(link: &Arc<Link>, resumed: bool) -> Result<(), Failure> {
-    let params = json!({"notifications": {"toolsListChanged": true}, "_meta": ClientMeta::new(&JsonObject::new())});
-    let subscription = Exchange::ask(link, Request::new(link, SubscriptionsListenRequestMethod::VALUE), &params);
-    let catch_up = async {
-        if resumed {
-            // The first signal may be left over from the subscription that ended.
-            let _ = futures::FutureExt::now_or_never(link.listening.notified());
-            link.listening.notified().await;
-            link.report_change();
-        }
-        std::future::pending().await
-    };
-    tokio::select! {
-        biased;
-        never = catch_up => never,
-        answer = subscription => answer.map(drop),
     }
 }

@@ -45,6 +45,8 @@ pub(super) struct Link {
     pub(super) stop: CancellationToken,
     /// Signalled when the server has accepted or declined to send notices.
     pub(super) listening: Notify,
+    /// Whether the server may ask for input on a stream that is not open.
+    pub(super) unheard: AtomicBool,
     next_id: AtomicU64,
     modern: AtomicBool,
     lost: AtomicBool,
@@ -60,6 +62,7 @@ impl Link {
             pending: Mutex::default(),
             stop: resources.stop.child_token(),
             listening: Notify::new(),
+            unheard: AtomicBool::new(false),
             next_id: AtomicU64::new(1),
             modern: AtomicBool::new(false),
             lost: AtomicBool::new(false),

@@ -43,6 +43,7 @@ pub(super) enum Incoming {
 #[derive(Deserialize)]
 #[serde(bound = "Payload: Deserialize<'de>")]
 struct Envelope<Payload> {
+    jsonrpc: Option<IgnoredAny>,
     #[serde(default)]
     id: Value,
     method: Option<String>,
@@ -58,13 +59,12 @@ fn even_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) ->
 
 impl Envelope<Value> {
     fn classify(self) -> Option<Incoming> {
-        let Self { id, method, params, result, error } = self;
+        // A JSON log line may have an `id` and a `result` too.
+        let Self { jsonrpc: Some(_), id, method, params, result, error } = self else { return None };
         let params = params.unwrap_or_default();
         Some(match (method, error) {
             (Some(method), _) if id.is_null() => Incoming::Notification { method, params },
             (Some(method), _) => Incoming::Question(Question { id, method, params }),
-            // JSON log lines and the errors of other APIs have an `error` too, but neither an id nor a code.
-            (None, Some(error)) if id.is_null() && !error["code"].is_i64() => return None,
             (None, Some(error)) => Incoming::Answer { id: own_id(&id), answer: Err(Failure::from_rpc(error)) },
             (None, None) => Incoming::Answer { id: own_id(&id), answer: Ok(result?) },
         })
@@ -108,6 +108,9 @@ fn salvage(text: &str) -> Option<Incoming> {
         tools: Vec<&'a RawValue>,
         #[serde(default, rename = "nextCursor")]
         next_cursor: Value,
+        /// Marks a tool's result, which must not be taken for a page whatever other fields it has.
+        #[serde(alias = "structuredContent")]
+        content: Option<IgnoredAny>,
     }
 
     let problem = match serde_json::from_str::<Envelope<Value>>(text) {
@@ -115,20 +118,21 @@ fn salvage(text: &str) -> Option<Incoming> {
         Err(problem) => problem,
     };
     let raw = serde_json::from_str::<Envelope<&RawValue>>(text).ok();
-    let page = raw.as_ref().and_then(|raw| serde_json::from_str::<Page>(raw.result?.get()).ok());
+    let result = raw.as_ref().and_then(|raw| raw.result).map(RawValue::get).filter(|result| result.starts_with('{'));
+    let page = result.and_then(|result| serde_json::from_str::<Page>(result).ok());
     let id = match raw {
-        Some(Envelope { method: Some(_), .. }) => return None,
+        Some(Envelope { method: Some(_), .. } | Envelope { jsonrpc: None, .. }) => return None,
         Some(raw) => own_id(&raw.id),
-        None => answered_id(text.as_bytes(), text.as_bytes()),
+        None => answered_id(text.as_bytes(), text.as_bytes()).filter(|_| text.contains("\"jsonrpc\"")),
     };
     let answer = match page {
         // A tool that is nested too deeply becomes `null`, which the listing reports and skips.
-        Some(Page { tools, next_cursor }) => {
+        Some(Page { tools, next_cursor, content: None }) => {
             let tools: Vec<Value> =
                 tools.iter().map(|tool| serde_json::from_str(tool.get()).unwrap_or_default()).collect();
             Ok(json!({"tools": tools, "nextCursor": next_cursor}))
         }
-        None => Err(Failure::interrupted(format!("the server's answer is not readable JSON: {problem}"))),
+        _ => Err(Failure::interrupted(format!("the server's answer is not readable JSON: {problem}"))),
     };
     Some(Incoming::Answer { id: Some(id?), answer })
 }

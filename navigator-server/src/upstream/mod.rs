@@ -39,6 +39,7 @@ mod http;
 mod limits;
 mod link;
 mod list;
+mod listen;
 mod mask;
 mod message;
 mod parked;

@@ -82,6 +82,10 @@ impl Pending {
         self.cancelled.as_ref().is_some_and(|(at, by)| at.elapsed() < AFTERLIFE && by.as_ref() != Some(caller))
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.requests.is_empty()
+    }
+
     pub(super) fn call(&mut self, id: u64) -> Option<&mut Call> {
         self.requests.get_mut(&id)?.call.as_mut()
     }

@@ -66,7 +66,8 @@ impl ServerHandler for Fixture {
             "wait" => {
                 self.started.fetch_add(1, SeqCst);
                 let progress = ProgressNotificationParam::new(context.meta.get_progress_token().unwrap(), 1.0);
-                context.peer.notify_progress(progress.with_total(2.0)).await.unwrap();
+                // This fails when the cancellation overtakes its confirmation.
+                let _ = context.peer.notify_progress(progress.with_total(2.0)).await;
                 context.ct.cancelled().await;
                 json!({"cancelled": self.cancelled.fetch_add(1, SeqCst)})
             }

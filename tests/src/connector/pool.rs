@@ -103,14 +103,25 @@ async fn a_replaced_or_disconnected_connection_lets_its_calls_finish() {
 }
 
 #[tokio::test]
-async fn users_hold_a_bounded_number_of_streams_and_the_project_always_gets_one() {
+async fn users_past_the_bound_on_streams_hold_one_only_while_a_call_runs() {
     let peer = Peer::legacy();
     let client = Client::of(&peer);
     for user in 0..270 {
-        client.user(&user.to_string()).echo().await.unwrap();
+        client.user(&user.to_string()).list().await.unwrap();
     }
-    client.echo().await.unwrap();
+    // The project's own connection always gets one.
+    client.list().await.unwrap();
     assert_eq!(peer.received("GET", 257).await.len(), 257);
+
+    let release = hold(&peer, "tools/call");
+    let running = client.user("269").spawn_echo();
+    let (streams, calls) = (peer.received("GET", 258).await, peer.received("tools/call", 1).await);
+    assert_eq!(streams[257].header("mcp-session-id"), calls[0].header("mcp-session-id"));
+    peer.listeners()[257].send(json!({"jsonrpc": "2.0", "id": "heard", "method": "ping"})).await;
+    assert_eq!(peer.received("reply", 1).await[0].body["result"], json!({}));
+    release.cancel();
+    running.await.unwrap().unwrap();
+    until("its stream is closed", || peer.listeners().len() == 257).await;
 }
 
 #[tokio::test]

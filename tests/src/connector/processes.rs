@@ -64,7 +64,8 @@ async fn a_server_that_exits_at_the_probe_is_started_again_for_the_legacy_handsh
 #[tokio::test]
 async fn stray_output_and_a_full_stderr_do_no_harm() {
     let noise = r#"echo Starting; printf '\377\n[1,2]\n{"id":1,"msg":"log"}\n{"error":"log"}\n'"#;
-    let call = "head -c 1000000 /dev/zero >&2; printf '[debug] no line break'; say fine";
+    let call =
+        r#"head -c 1000000 /dev/zero >&2; echo "{\"id\":$id,\"result\":{}}"; printf '[no line break]'; say fine"#;
     assert_eq!(text(&Client::new(scripted(noise, call)).echo().await.unwrap()), "fine");
 }
 

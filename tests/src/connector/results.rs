@@ -69,16 +69,21 @@ async fn mislabelled_and_oddly_framed_replies_are_accepted() {
 
 #[tokio::test]
 async fn a_reply_that_is_no_answer_is_reported_with_its_cause() {
-    let deep = format!(r#"{{"id":ID,"result":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    let deep = format!(r#"{{"jsonrpc":"2.0","id":ID,"result":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     for (label, body, cause) in [
         ("text/html", "<html>Sign in</html>", "`text/html`"),
         ("application/json", "", "no MCP message"),
         ("application/json", r#"{"hello":"world"}"#, "not a JSON-RPC answer"),
-        ("application/json", r#"{"id":999,"result":{}}"#, "not a JSON-RPC answer"),
-        ("application/json", r#"{"id":ID,"result":{"content":["#, "not readable JSON"),
+        ("application/json", r#"{"jsonrpc":"2.0","id":999,"result":{}}"#, "not a JSON-RPC answer"),
+        ("application/json", r#"{"jsonrpc":"2.0","id":ID,"result":{"content":["#, "not readable JSON"),
         ("application/json", &deep, "not readable JSON"),
-        ("application/json", r#"{"id":ID,"result":null}"#, "not a tool result"),
-        ("application/json", r#"{"id":ID,"result":{"resultType":"task"}}"#, "\"task\""),
+        (
+            "application/json",
+            r#"{"jsonrpc":"2.0","id":ID,"result":{"tools":[],"content":[1e999]}}"#,
+            "not readable JSON",
+        ),
+        ("application/json", r#"{"jsonrpc":"2.0","id":ID,"result":null}"#, "not a tool result"),
+        ("application/json", r#"{"jsonrpc":"2.0","id":ID,"result":{"resultType":"task"}}"#, "\"task\""),
         ("text/event-stream", "data: junk\n\n", "without an answer"),
     ] {
         let error = answered(label, body).await.unwrap_err();

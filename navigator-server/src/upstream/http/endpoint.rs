@@ -172,7 +172,7 @@ impl Endpoint {
 
 fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
     let invalid = || Failure::unreachable(format!("the header `{name}` has a name or value that HTTP can't carry"));
-    let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
+    let mut value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| invalid())?;
     value.set_sensitive(true);
     headers.try_insert(HeaderName::try_from(name).map_err(|_| invalid())?, value).map_err(|_| invalid())?;
     Ok(())

@@ -1,0 +1,116 @@
+//! The stream on which a server speaks unasked: of changes to its tools and, in the legacy era, to ask for input.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures::FutureExt;
+use navigator_core::ports::UpstreamErrorKind;
+use navigator_core::{JsonObject, Owner};
+use rmcp::model::{ConstString, SubscriptionsListenRequestMethod};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::exchange::{Exchange, Request};
+use super::failure::Failure;
+use super::http;
+use super::link::{Link, Wire};
+use super::message::ClientMeta;
+
+/// How long to wait for the stream, without which its first messages would be lost. Some servers hold back its headers
+/// until the first event.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// How often a stream that was opened for a call checks whether calls are still running.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// Opens the stream for as long as the link lasts, if the server has use for one and there is room.
+pub(super) async fn start(link: &Arc<Link>, capabilities: &Value) {
+    let may_ask = matches!(&link.wire, Wire::Streamable(endpoint) if endpoint.has_session());
+    let needs_stream = link.is_modern() || matches!(link.wire, Wire::Streamable(_));
+    if !(may_ask || needs_stream && capabilities["tools"]["listChanged"] == true) {
+        return;
+    }
+    let counted = link.account.owner != Owner::Project && link.endpoint().is_some();
+    let Ok(permit) = counted.then(|| link.resources.user_streams.clone().try_acquire_owned()).transpose() else {
+        return link.unheard.store(may_ask, Ordering::Relaxed);
+    };
+    let listener = link.clone();
+    link.resources.tasks.spawn(async move {
+        listener.stop.run_until_cancelled(keep_listening(&listener)).await;
+        drop(permit);
+    });
+    let _ = timeout(PATIENCE, link.listening.notified()).await;
+}
+
+/// Opens the stream while calls run, on a link that had no room for a lasting one. A server that asked for input with
+/// nobody listening would wait forever.
+pub(super) async fn during_calls(link: &Arc<Link>) {
+    if !link.unheard.swap(false, Ordering::Relaxed) {
+        return;
+    }
+    let (listener, settled) = (link.clone(), link.listening.notified());
+    link.resources.tasks.spawn(link.stop.clone().run_until_cancelled_owned(async move {
+        let mut position = http::Position::default();
+        let calls_end = async {
+            while !listener.pending.lock().is_empty() {
+                sleep(LINGER).await;
+            }
+        };
+        let declined = tokio::select! {
+            outcome = http::listen(&listener, &mut position, false) => outcome.as_ref().is_err_and(is_declined),
+            () = calls_end => false,
+        };
+        listener.unheard.store(!declined, Ordering::Relaxed);
+        listener.listening.notify_waiters();
+    }));
+    let _ = timeout(PATIENCE, settled).await;
+}
+
+fn is_declined(failure: &Failure) -> bool {
+    failure.is_wrong_endpoint() || matches!(failure.kind(), UpstreamErrorKind::Rejected(_))
+}
+
+/// Holds the stream for notices open, until the server shows that it has none.
+async fn keep_listening(link: &Arc<Link>) {
+    const PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+    let (mut pause, mut position, mut resumed) = (PAUSES.0, http::Position::default(), false);
+    while !link.is_lost() {
+        let opened = Instant::now();
+        let outcome = if link.is_modern() {
+            subscribe(link, resumed).await
+        } else {
+            http::listen(link, &mut position, resumed).await
+        };
+        link.listening.notify_one();
+        if outcome.as_ref().is_err_and(is_declined) {
+            break;
+        }
+        if opened.elapsed() > PAUSES.1 / 2 {
+            pause = PAUSES.0;
+        }
+        sleep(position.retry.unwrap_or_default().max(pause)).await;
+        (pause, resumed) = (PAUSES.1.min(pause * 2), true);
+    }
+    if resumed && link.is_lost() {
+        link.report_change();
+    }
+}
+
+async fn subscribe(link: &Arc<Link>, resumed: bool) -> Result<(), Failure> {
+    let params = json!({"notifications": {"toolsListChanged": true}, "_meta": ClientMeta::new(&JsonObject::new())});
+    let subscription = Exchange::ask(link, Request::new(link, SubscriptionsListenRequestMethod::VALUE), &params);
+    let catch_up = async {
+        if resumed {
+            // The first signal may be left over from the subscription that ended.
+            let _ = link.listening.notified().now_or_never();
+            link.listening.notified().await;
+            link.report_change();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = catch_up => never,
+        answer = subscription => answer.map(drop),
+    }
+}
