@@ -47,6 +47,8 @@ pub(super) async fn greet(link: &Arc<Link>, protocol: Protocol) -> Result<Value,
 fn suggests_legacy(failure: &Failure) -> bool {
     match failure.kind() {
         UpstreamErrorKind::Unauthorized | UpstreamErrorKind::RateLimited => false,
+        // A missing scope says nothing of the era, and a second refusal would hide the challenge.
+        UpstreamErrorKind::Forbidden => failure.error.challenge.is_none(),
         UpstreamErrorKind::Unreachable => failure.status.is_some(),
         _ => !failure.has_code(ErrorCode::HEADER_MISMATCH),
     }
