@@ -54,6 +54,7 @@ impl Engine {
 
     pub(crate) async fn connections(self: &Arc<Self>, view: &View) -> Result<Vec<Connection>> {
         self.await_discovery(view).await;
+        self.adopt_challenges(view).await?;
         let servers =
             view.servers().filter_map(|server| Some((server, server.auth().filter(|_| server.is_user_level())?)));
         try_join_all(servers.map(async |(server, auth)| {

@@ -5,6 +5,7 @@ mod accounts;
 mod builder;
 pub(crate) mod call;
 mod catalog;
+mod challenges;
 mod dispatch;
 mod erase;
 mod examples;

@@ -109,6 +109,7 @@ impl Engine {
         let is_agent =
             view.project.instances.get(view.caller.instance()).is_some_and(|own| Arc::ptr_eq(own, &view.instance));
         let authorizer = self.ports.authorizer.as_ref().filter(|_| is_agent && view.caller.user().is_some())?;
+        guard::logged("sharing a challenge", self.share_challenges(view).await);
         let request = LinkRequest { caller: view.caller.clone(), challenge };
         guard::logged("making an authentication link", guard::prompt(authorizer.link(request)).await)
     }

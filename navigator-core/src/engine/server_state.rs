@@ -99,7 +99,12 @@ impl ServerState {
     /// Makes a plain URL user-level if `error` is an OAuth challenge. Says whether this call changed that.
     pub(super) fn discover_auth(&self, error: &UpstreamError) -> bool {
         let bearer = error.challenge.as_ref().is_some_and(|challenge| challenge.to_lowercase().contains("bearer"));
-        let discovered = bearer && self.may_discover_auth() && !self.challenged.swap(true, Ordering::Relaxed);
+        bearer && self.require_oauth()
+    }
+
+    /// Makes a plain URL user-level. Says whether this call changed that.
+    pub(super) fn require_oauth(&self) -> bool {
+        let discovered = self.may_discover_auth() && !self.challenged.swap(true, Ordering::Relaxed);
         if discovered {
             tracing::info!(project = %self.project, server = %self.name(), "the server asks for OAuth, so each user signs in");
             self.listings.lock().clear();

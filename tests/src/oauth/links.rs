@@ -56,7 +56,6 @@ async fn a_bare_url_that_answers_with_a_challenge_can_be_connected() {
 #[tokio::test]
 async fn a_hundred_users_at_once_each_reach_the_server_as_themselves() {
     let (provider, deployment) = start().await;
-    deployment.connect(ALICE).await;
     let users: Vec<_> = (0..100).map(|n| format!("user-{n}@example.com")).collect();
 
     futures::future::join_all(users.iter().map(|user| deployment.connect(user))).await;
@@ -191,6 +190,21 @@ async fn a_link_made_on_one_replica_is_finished_on_another() {
     alice.get(callback.as_str().replace(&one.url, &other.url)).await;
 
     assert_eq!(other.whoami(ALICE).await.unwrap(), ALICE);
+}
+
+#[tokio::test]
+async fn a_replica_offers_a_bare_url_that_has_challenged_only_another() {
+    let (provider, store) = (Provider::start().await, Arc::new(MemoryStore::new()));
+    provider.script().lists_for_anyone = true;
+    let server = Server::http("notes", format!("{}/mcp", provider.url));
+    let serves_pages = Deployment::with(server.clone(), Options { store: store.clone(), ..Options::default() }).await;
+    let options = Options { store, public_url: Some(serves_pages.url.clone()), ..Options::default() };
+    let serves_calls = Deployment::with(server, options).await;
+
+    let page = browser(ALICE).connect(&serves_calls.refusal_link(ALICE).await, "notes").await;
+
+    assert!(page.text().contains("notes is connected"));
+    assert_eq!(serves_pages.whoami(ALICE).await.unwrap(), ALICE);
 }
 
 #[tokio::test]

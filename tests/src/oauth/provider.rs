@@ -40,6 +40,8 @@ pub(super) struct Script {
     pub(super) token_fault: Option<(StatusCode, Value)>,
     /// `expires_in` of the tokens that a code is traded for.
     pub(super) first_lifetime: u64,
+    /// Lets everything but `tools/call` through without a token.
+    pub(super) lists_for_anyone: bool,
     pub(super) required_scope: Option<&'static str>,
 
     pub(super) requests: usize,
@@ -190,6 +192,10 @@ async fn token(State(script): State<Shared>, headers: HeaderMap, Form(mut reques
 struct User(String);
 
 async fn guard(State(script): State<Shared>, mut request: Request, next: Next) -> Response {
+    let is_call = request.headers().get("mcp-method").is_some_and(|method| method == "tools/call");
+    if script.lock().lists_for_anyone && !is_call {
+        return next.run(request).await;
+    }
     let user = {
         let script = script.lock();
         let challenge =
