@@ -6,9 +6,9 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::response::{IntoResponse, Response};
 use cookie::{Cookie, SameSite};
-use http::HeaderValue;
 use http::header::{COOKIE, SET_COOKIE};
 use http::request::Parts;
+use http::{HeaderValue, Method};
 use navigator_core::{Digest, Secret};
 use subtle::ConstantTimeEq as _;
 
@@ -37,6 +37,8 @@ impl FromRequestParts<Arc<Pages>> for Browser {
             Self { request: request.clone(), id: Secret::generate(), session: None, https, new_cookies: Vec::new() };
         match browser.cookie(ID) {
             Some(id) => browser.id = id,
+            // A form sent from another site comes without cookies, and must not replace the browser's own.
+            None if request.method == Method::POST => {}
             None => browser.set_cookie(ID, &browser.id.clone()),
         }
         browser.session = browser.cookie(SESSION);

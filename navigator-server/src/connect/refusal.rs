@@ -51,7 +51,7 @@ impl Refusal {
             }
             Self::OtherUser(user, switch) => {
                 let text = format!(
-                    "You are signed in as {user}. Whatever you connected here could be used by another person. {ASK}"
+                    "You are signed in as {user}. Connecting here would hand your account to the link's owner. {ASK}"
                 );
                 (
                     StatusCode::FORBIDDEN,

@@ -147,11 +147,9 @@ impl LinkPage<'_> {
         html! {
             header {
                 span.initial aria-hidden="true" { (server.name.as_str().chars().next().unwrap_or(' ')) }
-                div.name {
-                    h2 { (server.name) }
-                    @if let Some(origin) = &audience { p { (origin.trim_start_matches("https://")) } }
-                }
+                h2 { (server.name) }
                 span class={ "state " (class) } { (state) }
+                @if let Some(origin) = &audience { p { (origin.trim_start_matches("https://")) } }
             }
             @if auth.open_fields().next().is_some() {
                 @if *connected {

@@ -1,20 +1,16 @@
 //! Who Navigator is to an authorization server: a configured client, a metadata document, or a registration.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-use http::Method;
 use navigator_core::{Account, Digest, Error, OAuth, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Links;
-use super::address::{Reach, is_loopback, site};
-use super::metadata::{Metadata, parse, same_issuer};
+use super::address::{Reach, is_loopback};
+use super::metadata::{Metadata, same_issuer};
 use super::records::Record;
-use super::token::{AuthMethod, Client, TokenError, Tokens, error_code};
-use super::web::{self, resolves_to_private};
-
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+use super::registration::Wanted;
+use super::token::{AuthMethod, Client, TokenError, Tokens};
+use super::web::resolves_to_private;
 
 /// All that a token request needs. It is stored with a grant, so that a refresh repeats no discovery and works in a
 /// process with another redirect URI.
@@ -33,15 +29,8 @@ pub(super) enum ClientSource {
     /// Its secret is read from the configuration at each use, so that it can be rotated.
     Configured,
     Document,
-    /// With the id of its [`Registration`].
+    /// With the id of its record.
     Registered(String),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Registration(Client);
-
-impl Record for Registration {
-    const KIND: &str = "oauth-client";
 }
 
 /// The issuer that a configured client was first used with.
@@ -63,6 +52,7 @@ impl Links {
         oauth: &OAuth,
         reach: &Reach,
         metadata: &Metadata,
+        scopes: &[String],
     ) -> Result<(Client, ClientSource, String)> {
         let named_callback = format!("{}/{}", account.project, account.server.folded());
         if let Some(id) = &oauth.client_id {
@@ -84,14 +74,8 @@ impl Links {
                 return Ok((document(self.url(["client", &callback])), ClientSource::Document, callback));
             }
         }
-        let id = Digest::of([account.project.as_str(), issuer, &self.redirect_uri(&callback)]).to_string();
-        let Registration(client) = match self.records.get(&[&id]).await? {
-            Some(known) => known,
-            None => {
-                let (client, lifetime) = self.register(reach, metadata, &callback).await?;
-                self.records.first(Registration(client).entry(&[&id], Some(lifetime))).await?
-            }
-        };
+        let wanted = Wanted { project: &account.project, metadata, callback: &callback, scopes };
+        let (client, id) = self.registered_client(reach, wanted).await?;
         Ok((client, ClientSource::Registered(id), callback))
     }
 
@@ -109,7 +93,7 @@ impl Links {
         self.url(["callback"].into_iter().chain(callback.split('/')))
     }
 
-    fn describe(&self, callback: &str, method: AuthMethod) -> Value {
+    pub(super) fn describe(&self, callback: &str, method: AuthMethod) -> Value {
         json!({
             "client_name": self.name,
             "application_type": if is_loopback(&self.public_url) { "native" } else { "web" },
@@ -118,36 +102,6 @@ impl Links {
             "response_types": ["code"],
             "token_endpoint_auth_method": method,
         })
-    }
-
-    /// Dynamic registration (RFC 7591). Returns the client, and how long to use it for new authorizations.
-    async fn register(&self, reach: &Reach, metadata: &Metadata, callback: &str) -> Result<(Client, Duration)> {
-        const REMEDY: &str = "the operator can register a client by hand and set `auth.oauth.client_id`";
-        let Some(endpoint) = &metadata.registration_endpoint else {
-            return Err(Error::invalid(format!("the authorization server does not register clients; {REMEDY}")));
-        };
-        let (url, method) = (parse(endpoint)?, AuthMethod::preferred(metadata));
-        let description = self.describe(callback, method);
-        let response = self.web.send(reach, Method::POST, &url, |request| request.json(&description)).await?;
-        let status = response.status();
-        let answer: Value = serde_json::from_slice(&web::body(response).await?).unwrap_or_default();
-        let Some(id) = answer["client_id"].as_str().filter(|_| status.is_success()) else {
-            let code = answer["error"].as_str().map(|code| format!(", {}", error_code(code))).unwrap_or_default();
-            return Err(Error::unavailable(format!("{} registered no client ({status}{code}); {REMEDY}", site(&url))));
-        };
-        let client = Client {
-            id: id.to_owned(),
-            secret: answer["client_secret"].as_str().map(str::to_owned),
-            method: AuthMethod::deserialize(&answer["token_endpoint_auth_method"]).unwrap_or(method),
-        };
-        // A loopback port changes with each process, and would leave a registration behind each time.
-        let mut lifetime = if is_loopback(&self.public_url) { DAY } else { 90 * DAY };
-        if let Some(end) = answer["client_secret_expires_at"].as_u64().filter(|end| *end != 0) {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-            // Half, so that the last grant made with it can still be refreshed for a good while.
-            lifetime = lifetime.min(Duration::from_secs(end).saturating_sub(now) / 2);
-        }
-        Ok((client, lifetime))
     }
 
     /// Keeps a configured client from any issuer but the one that it was configured for, or first used with.
@@ -199,9 +153,7 @@ impl Links {
         match (client.request_tokens(&self.web, reach, &issuer.token_endpoint, &parameters).await, &issuer.source) {
             // A configured secret can be corrected, so its grants are kept. A lost registration takes them with it.
             (Err(TokenError::UnknownClient(error)), ClientSource::Registered(id)) => {
-                if self.records.get(&[id]).await?.is_some_and(|Registration(known)| known.id == client.id) {
-                    self.records.take::<Registration>(&[id]).await?;
-                }
+                self.forget_registration(id, &client).await?;
                 Err(Error::denied(error.to_string()))
             }
             (outcome, _) => Ok(outcome?),

@@ -25,14 +25,12 @@ pub(super) async fn discover(
 ) -> Result<Discovered> {
     let (reach, resource) = (Reach::of(server, oauth), Resource::of(server)?);
     let by_hand = oauth.authorization_url.clone().zip(oauth.token_url.clone());
-    let challenge = match refusal {
-        Some(refusal) if refusal.resource_metadata.is_some() => refusal,
-        refusal => {
-            let mut challenge = resource.challenge(web, &reach).await?;
-            challenge.scopes.extend(refusal.into_iter().flat_map(|refusal| refusal.scopes));
-            challenge
-        }
-    };
+    let mut challenge = resource.challenge(web, &reach).await?;
+    // Some servers list their tools for anyone, and challenge only a call.
+    if let Some(refusal) = refusal {
+        challenge.resource_metadata = challenge.resource_metadata.or(refusal.resource_metadata);
+        challenge.scopes.extend(refusal.scopes);
+    }
     let published = match resource.metadata(web, &reach, &challenge).await {
         // Endpoints are set by hand where discovery is broken.
         Err(_) if by_hand.is_some() => None,

@@ -11,6 +11,7 @@ use super::challenge::Challenge;
 use super::client::Issuer;
 use super::discovery::{Discovered, OFFLINE, discover};
 use super::links::account_id;
+use super::metadata::parse;
 use super::records::{Record, encode};
 use super::web::vet;
 
@@ -48,9 +49,9 @@ impl Links {
         let Discovered { metadata, resource, scopes } = discover(&self.web, server, oauth, refusal, granted).await?;
         // Better to refuse now than after the user has consented.
         for endpoint in [&metadata.authorization_endpoint, &metadata.token_endpoint] {
-            vet(&reach, &super::metadata::parse(endpoint)?).await?;
+            vet(&reach, &parse(endpoint)?).await?;
         }
-        let (client, source, callback) = self.choose_client(account, oauth, &reach, &metadata).await?;
+        let (client, source, callback) = self.choose_client(account, oauth, &reach, &metadata, &scopes).await?;
 
         let (client_id, scope) = (client.id.clone(), scopes.join(" "));
         let mut parameters = vec![("client_id", client_id.as_str())];

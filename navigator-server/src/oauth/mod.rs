@@ -16,6 +16,7 @@ pub(crate) mod links;
 pub(crate) mod metadata;
 pub(crate) mod records;
 mod refresh;
+mod registration;
 mod resource;
 pub(crate) mod token;
 pub(crate) mod web;

@@ -1,11 +1,13 @@
 //! Who Navigator is to an authorization server.
 
+use std::process::Stdio;
 use std::sync::Arc;
 
 use http::StatusCode;
-use navigator_core::OAuth;
+use navigator_core::{OAuth, Server};
 use navigator_store::MemoryStore;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::deployment::{ALICE, BOB, Deployment, Options, browser};
 use super::provider::{Parameters, Provider};
@@ -120,4 +122,21 @@ async fn under_https_the_pages_serve_a_client_metadata_document() {
     let callback = alice.get(to_provider).await.redirect().unwrap();
     alice.get(direct(callback.as_str())).await;
     assert_eq!(deployment.whoami(ALICE).await.unwrap(), ALICE);
+}
+
+#[tokio::test]
+#[ignore = "needs tests/run"]
+async fn the_python_sdks_authorization_server_registers_authorizes_and_refreshes() {
+    let tools = std::env::var("NAVIGATOR_TEST_TOOLS").expect("run this test with tests/run");
+    let mut python = tokio::process::Command::new(format!("{tools}/venv/bin/python"));
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/oauth_server.py"));
+    let mut server = python.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let url = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    let deployment = Deployment::start(Server::http("notes", url)).await;
+
+    browser(ALICE).connect(&deployment.refusal_link(ALICE).await, "notes").await;
+
+    for origin in ["from a code", "from a refresh", "from a refresh"] {
+        assert_eq!(deployment.whoami(ALICE).await.unwrap(), origin);
+    }
 }

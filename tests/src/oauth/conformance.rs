@@ -15,8 +15,9 @@ static CLIENT: LazyLock<String> = LazyLock::new(|| {
     messages.find_map(|message| Some(message["executable"].as_str()?.to_owned())).unwrap()
 });
 
-/// Runs every scenario of a revision, and returns how many passed.
-async fn run(revision: &str) -> usize {
+/// Runs every scenario of a revision. Returns how many passed, and in how many the client refused to go on, which is
+/// what some of them demand.
+async fn run(revision: &str) -> (usize, usize) {
     let mut suite = node();
     suite
         .args(["--import", "./loopback.js", "node_modules/@modelcontextprotocol/conformance/dist/index.js", "client"])
@@ -26,24 +27,25 @@ async fn run(revision: &str) -> usize {
     let output = suite.output().await.unwrap();
     let (report, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "{log}\n{report}");
-    println!("{report}");
-    report.lines().filter(|line| line.starts_with('✓') && line.contains(" passed, 0 failed")).count()
+    println!("{log}\n{report}");
+    let passed = report.lines().filter(|line| line.starts_with('✓') && line.contains(" passed, 0 failed"));
+    (passed.count(), log.matches("Client exited with code").count())
 }
 
 #[tokio::test]
 #[ignore = "needs tests/run"]
 async fn the_client_conforms_to_2026_07_28() {
-    assert_eq!(run("2026-07-28").await, 33);
+    assert_eq!(run("2026-07-28").await, (33, 7));
 }
 
 #[tokio::test]
 #[ignore = "needs tests/run"]
 async fn the_client_conforms_to_2025_11_25() {
-    assert_eq!(run("2025-11-25").await, 19);
+    assert_eq!(run("2025-11-25").await, (19, 1));
 }
 
 #[tokio::test]
 #[ignore = "needs tests/run"]
 async fn the_client_conforms_to_the_authorization_of_2025_03_26() {
-    assert_eq!(run("2025-03-26").await, 2);
+    assert_eq!(run("2025-03-26").await, (2, 0));
 }
