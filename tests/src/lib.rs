@@ -3,4 +3,5 @@
 
 mod connector;
 mod oauth;
+mod storage;
 mod support;

@@ -54,7 +54,8 @@ impl Traffic {
     fn caller(&mut self) -> Caller {
         let user = self.skewed(500);
         let navigator = if self.random.random_bool(0.8) { user } else { self.random.random_range(0..3) };
-        Caller::new(PROJECT, ["support", "sales", "research"][navigator % 3]).with_user(format!("user{user}@example.com"))
+        Caller::new(PROJECT, ["support", "sales", "research"][navigator % 3])
+            .with_user(format!("user{user}@example.com"))
     }
 
     fn event(&self, kind: EventKind, caller: &Caller, at: SystemTime) -> Event {
@@ -81,7 +82,8 @@ impl Traffic {
         let batch = self.event(EventKind::InvokeTools, caller, at);
         for tool in tools {
             let mut call = self.event(EventKind::ToolCall, caller, at);
-            (call.server, call.tool) = (Some(format!("Server{}", tool % 20).into()), Some(format!("tool_number_{tool}")));
+            (call.server, call.tool) =
+                (Some(format!("Server{}", tool % 20).into()), Some(format!("tool_number_{tool}")));
             (call.batch, call.intent) = (Some(batch.id), Some(format!("I want to do thing {tool}")));
             call.upstream_duration = Duration::from_secs_f64(0.005 * self.random.random_range(0.0..9.0_f64).exp2());
             call.duration = call.upstream_duration + Duration::from_micros(self.random.random_range(40..400));

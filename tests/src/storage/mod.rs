@@ -95,7 +95,10 @@ impl Place {
         let names = self.query(list).await;
         let counts = names.iter().map(|table| format!("SELECT '{table} ' || COUNT(*) FROM {table}"));
         let rows = self.query(&format!("{} ORDER BY 1", Vec::from_iter(counts).join(" UNION "))).await;
-        rows.iter().flat_map(|row| row.split_once(' ')).map(|(name, rows)| (name.into(), rows.parse().unwrap())).collect()
+        rows.iter()
+            .flat_map(|row| row.split_once(' '))
+            .map(|(name, rows)| (name.into(), rows.parse().unwrap()))
+            .collect()
     }
 }
 
@@ -194,7 +197,10 @@ async fn a_secret_does_not_open_in_another_row(place: Place) {
     for account in others.iter().chain([&account("ada")]) {
         store.put_credential(account, &token("secret")).await.unwrap();
     }
-    store.put_state(&StateEntry::new("link/ada", "secret", None).about(&"acme".into(), Some(&"ada".into()))).await.unwrap();
+    store
+        .put_state(&StateEntry::new("link/ada", "secret", None).about(&"acme".into(), Some(&"ada".into())))
+        .await
+        .unwrap();
     store.put_state(&StateEntry::new("link/eve", "other", None)).await.unwrap();
     let adas = "SELECT sealed FROM credentials WHERE project = 'acme' AND server = 'crm' AND owner = '=ada'";
     place.query(&format!("UPDATE credentials SET sealed = ({adas})")).await;

@@ -49,7 +49,8 @@ async fn a_connection_that_falls_silent_is_given_up_and_replaced() {
             let silenced = if silenced.is_cancelled() { CancellationToken::new() } else { silenced.clone() };
             relays.spawn(async move {
                 let mut server = TcpStream::connect(server).await.unwrap();
-                if silenced.run_until_cancelled(tokio::io::copy_bidirectional(&mut client, &mut server)).await.is_none() {
+                if silenced.run_until_cancelled(tokio::io::copy_bidirectional(&mut client, &mut server)).await.is_none()
+                {
                     std::future::pending::<()>().await;
                 }
             });

@@ -83,7 +83,14 @@ pub(super) fn events() -> [Event; 6] {
     worked.traceparent = Some("00-0123456789abcdef0123456789abcdef-0123456789abcdef-01".into());
     let mut failed = event(EventKind::ToolCall, "ada's", 7200);
     (failed.outcome, failed.error) = (Outcome::Error(ToolErrorKind::Timeout), Some("no answer".into()));
-    [asked, batch, worked, failed, event(EventKind::ToolCall, "anonymous", 20), event(EventKind::Exploration, "run", 30)]
+    [
+        asked,
+        batch,
+        worked,
+        failed,
+        event(EventKind::ToolCall, "anonymous", 20),
+        event(EventKind::Exploration, "run", 30),
+    ]
 }
 
 pub(super) async fn write(store: &dyn Storage) {
@@ -121,7 +128,10 @@ pub(super) async fn check(store: &dyn Storage) {
     let learned = store.changes(project, 0).await.unwrap();
     assert_eq!(learned.tools, [("Wiki".into(), "search".into(), vec![lesson()])]);
     store.delete_lessons(project, Some(ada)).await.unwrap();
-    assert_eq!(store.changes(project, learned.revision).await.unwrap().tools, [("Wiki".into(), "search".into(), vec![])]);
+    assert_eq!(
+        store.changes(project, learned.revision).await.unwrap().tools,
+        [("Wiki".into(), "search".into(), vec![])]
+    );
     store.erase_state(project, ada).await.unwrap();
     assert_eq!(store.state("client/wiki").await.unwrap(), None);
     check_history(store).await;

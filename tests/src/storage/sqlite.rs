@@ -49,7 +49,10 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
     fs::write(place.file(), &notes).unwrap();
     let refusal = place.open_with(&[KEY]).await.unwrap_err();
     assert_eq!(refusal.kind(), ErrorKind::Unreadable);
-    assert!(refusal.to_string().contains("navigator.db") && refusal.to_string().contains("not a database"), "{refusal}");
+    assert!(
+        refusal.to_string().contains("navigator.db") && refusal.to_string().contains("not a database"),
+        "{refusal}"
+    );
     assert_eq!(fs::read_to_string(place.file()).unwrap(), notes);
 }
 

@@ -50,7 +50,8 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let _ = psql(&self.admin_url).args(["--command", &format!("DROP DATABASE {} WITH (FORCE)", self.name)]).output();
+        let _ =
+            psql(&self.admin_url).args(["--command", &format!("DROP DATABASE {} WITH (FORCE)", self.name)]).output();
     }
 }
 

@@ -42,7 +42,8 @@ async fn keeps_a_credential_whole(store: &dyn CredentialStore) {
 
 async fn keeps_accounts_apart(store: &dyn CredentialStore) {
     let project = new_project();
-    let mut accounts: BTreeSet<_> = awkward_names().into_iter().map(|user| Account::user(&project, "crm", user)).collect();
+    let mut accounts: BTreeSet<_> =
+        awkward_names().into_iter().map(|user| Account::user(&project, "crm", user)).collect();
     accounts.extend(awkward_names().into_iter().map(|server| Account::new(&project, server, Owner::Project)));
     accounts.insert(Account::new(&project, "crm", Owner::Project));
     let foreign = Account::user(new_project(), "crm", "ada");

@@ -17,7 +17,11 @@ pub async fn api_key_store(store: &dyn ApiKeyStore) {
     for key in keys.iter().rev() {
         assert_eq!(store.find_key(hash(key)).await.unwrap(), None);
         store.add_key(hash(key), key).await.unwrap();
-        assert_eq!(store.find_key(hash(key)).await.unwrap().as_ref(), Some(key), "a key is found whole, expired or not");
+        assert_eq!(
+            store.find_key(hash(key)).await.unwrap().as_ref(),
+            Some(key),
+            "a key is found whole, expired or not"
+        );
     }
     assert_eq!(store.keys(&project).await.unwrap(), keys, "keys are listed oldest first");
     assert_eq!(store.keys(&other).await.unwrap(), []);

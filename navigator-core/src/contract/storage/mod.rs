@@ -58,7 +58,8 @@ fn long_ago(milliseconds: u64) -> SystemTime {
 fn awkward_names() -> Vec<String> {
     // It does not compress, so it is too long for an index entry of most databases.
     let long: String = (0..100_u8).map(|number| Digest::of([[number]]).to_string()).collect();
-    let short = ["", "ada", "Ada", "ada ", "ada\0", "ada\u{1}0", "a%", "'; -- ? $1 \\", "\u{e9}", "e\u{301}", "日本語🦀"];
+    let short =
+        ["", "ada", "Ada", "ada ", "ada\0", "ada\u{1}0", "a%", "'; -- ? $1 \\", "\u{e9}", "e\u{301}", "日本語🦀"];
     short.map(str::to_owned).into_iter().chain([format!("{long}a"), format!("{long}b")]).collect()
 }
 

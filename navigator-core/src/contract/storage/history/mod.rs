@@ -41,7 +41,8 @@ async fn keeps_an_event_whole(sink: &dyn EventSink, history: &dyn History) {
     let overview = history.overview(&HistoryFilter::new(&project)).await.unwrap();
     assert_eq!([overview.totals.users, overview.totals.sessions], [names.len() as u64; 2]);
     for (name, events) in names.iter().zip(&sessions) {
-        let trace = history.trace(&project, name, &PageRequest::default()).await.unwrap().expect("the session is found");
+        let trace =
+            history.trace(&project, name, &PageRequest::default()).await.unwrap().expect("the session is found");
         assert_eq!(trace.events, events.each_ref().map(TraceEvent::from));
         assert_eq!(trace.session.conversation.as_ref(), Some(name));
         assert_eq!(trace.session.ended_at, (events[1].at + events[1].duration).into());
@@ -58,7 +59,8 @@ async fn keeps_an_event_whole(sink: &dyn EventSink, history: &dyn History) {
 
 async fn pages_through_a_trace(sink: &dyn EventSink, history: &dyn History) {
     let project = new_project();
-    let explored = |number| Event::new(EventKind::Exploration, Caller::new(&project, "support"), moment(number / 4));
+    let explored =
+        |number: u64| Event::new(EventKind::Exploration, Caller::new(&project, "support"), moment(number / 4));
     let mut events: Vec<_> = (0..9).map(explored).collect();
     sink.record(&events).await.unwrap();
     events.sort_by_key(|event| event.id);

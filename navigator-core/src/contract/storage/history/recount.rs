@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use crate::ports::{History, HistoryFilter, Overview, PageRequest, Percentiles, SessionQuery, SuggestionQuality, Usage};
+use crate::ports::{
+    History, HistoryFilter, Overview, PageRequest, Percentiles, SessionQuery, SuggestionQuality, Usage,
+};
 use crate::{Event, EventKind, Outcome, ProjectId, ToolErrorKind};
 
 fn is_within(event: &Event, filter: &HistoryFilter) -> bool {
@@ -110,7 +112,8 @@ fn check_series(overview: &Overview, events: &[&Event], sessions: &Sessions<'_>,
     assert_eq!(series.iter().map(|point| point.tool_calls).sum::<u64>(), overview.totals.tool_calls);
     let any_time = HistoryFilter { from: None, to: None, ..filter.clone() };
     let counted = |event: &&Event| is_within(event, &any_time) && event.kind != EventKind::Exploration;
-    let firsts = sessions.values().filter_map(|events| events.iter().copied().filter(counted).min_by_key(|event| event.at));
+    let firsts =
+        sessions.values().filter_map(|events| events.iter().copied().filter(counted).min_by_key(|event| event.at));
     let beginnings: Vec<_> = firsts.filter(|first| is_within(first, filter)).map(|first| first.at).collect();
     for point in series {
         let span = point.start.into()..SystemTime::from(point.start) + step;
