@@ -16,3 +16,18 @@ pub mod upstream;
 mod chat;
 #[cfg(feature = "upstream")]
 pub use chat::OpenAiChat;
+
+#[cfg(feature = "gateway")]
+pub mod config;
+
+#[cfg(feature = "defaults")]
+mod defaults;
+
+#[cfg(feature = "endpoint")]
+pub mod endpoint;
+
+#[cfg(feature = "gateway")]
+pub mod gateway;
+
+#[cfg(feature = "defaults")]
+pub use defaults::builder;

@@ -7,9 +7,10 @@ use std::time::{Duration, SystemTime};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Navigator;
+use super::access::Miss;
 use super::projects::ProjectState;
 use super::server_state::ServerState;
+use super::{Navigator, Patience};
 use crate::tools::is_meta_tool;
 use crate::{AuthLevel, Owner, ProjectId, Result, ServerName, Tool};
 
@@ -114,6 +115,19 @@ impl Navigator {
         while !self.status().ready {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
+    }
+
+    /// Asks a project's shared servers, and those that `user` has connected, for their tools now. It waits for each
+    /// for at most that server's timeout. [`servers`](Self::servers) then tells how it went.
+    pub async fn refresh_servers(&self, project: &ProjectId, user: Option<&crate::UserId>) -> Result<()> {
+        let view = self.engine.unrestricted_view(project, "", user)?;
+        futures::future::join_all(view.servers().map(async |server| {
+            let miss = self.engine.reach(&view, server, Patience::Refetch).await.err();
+            server.health.lock().awaits_credential =
+                matches!(miss, Some(Miss::NotConnected)) && !server.is_user_level();
+        }))
+        .await;
+        Ok(())
     }
 
     /// The state of each of a project's servers.

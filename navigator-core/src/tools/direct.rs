@@ -26,6 +26,29 @@ enum Target<'a> {
     },
 }
 
+impl crate::Navigator {
+    /// The upstream tool that is listed for this caller under a direct name, without building the whole list.
+    pub async fn direct_tool(&self, caller: &crate::Caller, name: &str) -> Option<Arc<crate::Tool>> {
+        let view = self.engine.view(caller).ok()?;
+        for server in candidates(&view, name) {
+            let reached = self.engine.reach(&view, server, Patience::Brief).await;
+            if let Some(tool) = reached.ok().and_then(|reached| reached.visible.direct.get(name).cloned()) {
+                return Some(tool);
+            }
+        }
+        None
+    }
+}
+
+/// The servers that could list this name, in the project's order.
+fn candidates<'a>(view: &'a View, name: &str) -> Vec<&'a Arc<ServerState>> {
+    if is_meta_tool(name) {
+        return Vec::new();
+    }
+    let listing = view.servers().filter(|server| view.instance.policy.lists_server(server.name()));
+    listing.filter(|server| name.starts_with(&stem(&server.definition))).collect()
+}
+
 impl Engine {
     pub(super) async fn call_direct(
         self: &Arc<Self>,
@@ -85,10 +108,7 @@ impl Engine {
 
     /// The first server, in the project's order, that lists this name for the caller.
     async fn resolve<'a>(self: &Arc<Self>, view: &'a View, name: &str) -> Target<'a> {
-        let could_list = |server: &&Arc<ServerState>| {
-            view.instance.policy.lists_server(server.name()) && name.starts_with(&stem(&server.definition))
-        };
-        let candidates: Vec<_> = view.servers().filter(could_list).filter(|_| !is_meta_tool(name)).collect();
+        let candidates = candidates(view, name);
         let (mut blocked, mut known) = (None, Vec::new());
         for patience in [Patience::Brief, Patience::Refetch] {
             known.clear();

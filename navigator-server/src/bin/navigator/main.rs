@@ -1,3 +1,103 @@
-//! The `navigator` command.
+//! The `navigator` command. It parses arguments and wires; the work is in the libraries.
 
-fn main() {}
+mod check;
+mod console;
+mod data;
+mod eval;
+mod keys;
+mod link;
+mod serve;
+mod stdio;
+mod suggest;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use navigator_core::Result;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const EXAMPLES: &str = "Examples:
+  navigator serve --config navigator.toml
+  navigator check --config claude_desktop_config.json
+  navigator suggest --config navigator.toml \"I want to create an issue\"
+  navigator keys create --config navigator.toml --user ada@example.com --expires-in 90d
+
+RUST_LOG sets what is logged, as in RUST_LOG=debug.";
+
+/// An MCP gateway: one endpoint and up to five tools, in place of hundreds.
+#[derive(Parser)]
+#[command(name = "navigator", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How logs are written to standard error
+    #[arg(long, global = true, env = "NAVIGATOR_LOG_FORMAT", default_value = "text")]
+    log_format: console::LogFormat,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve(serve::Args),
+    /// Serve the same tools over standard input and output, for a desktop client
+    Stdio(stdio::Args),
+    /// Check a configuration and try every server
+    Check(check::Args),
+    /// Show the tools that an intent finds
+    Suggest(suggest::Args),
+    /// Make, list and revoke API keys
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Make an authentication link
+    Link(link::Args),
+    /// Measure ranking on a catalog with labelled intents
+    Eval(eval::Args),
+    /// Erase, re-encrypt or move stored data
+    #[command(subcommand)]
+    Data(data::Command),
+    /// Print shell completions
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(args) => serve::run(args).await,
+        Command::Stdio(args) => stdio::run(args).await,
+        Command::Check(args) => check::run(args).await,
+        Command::Suggest(args) => suggest::run(args).await,
+        Command::Keys(command) => keys::run(command).await,
+        Command::Link(args) => link::run(args).await,
+        Command::Eval(args) => eval::run(args).await,
+        Command::Data(command) => data::run(command).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "navigator", &mut script);
+            console::say(String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    console::start_logging(cli.log_format, matches!(cli.command, Command::Serve(_) | Command::Stdio(_)));
+    let outcome = tokio::runtime::Runtime::new().map_err(|error| error.to_string()).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli.command));
+        // A thread that is reading standard input would never be joined.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        outcome.map_err(|error| error.to_string())
+    });
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

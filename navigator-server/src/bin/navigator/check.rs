@@ -1,0 +1,49 @@
+//! `navigator check`.
+
+use navigator_core::{AuthLevel, Error, Navigator, Result, ServerHealth};
+
+use crate::console::{say, table};
+use crate::target::{self, ConfigArgs};
+
+#[derive(clap::Args)]
+#[command(after_help = "It fails if the file is wrong or a server can't be reached.")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    file: ConfigArgs,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let config = args.file.load()?;
+    let notes = config.notes().to_vec();
+    target::once(target::gateway_without_model(config), async |gateway| check(gateway.navigator(), notes).await).await
+}
+
+async fn check(navigator: &Navigator, mut notes: Vec<String>) -> Result<()> {
+    let projects = navigator.project_ids();
+    futures::future::try_join_all(projects.iter().map(|project| navigator.refresh_servers(project, None))).await?;
+    let (mut rows, mut failed) = (Vec::new(), 0);
+    for project in &projects {
+        for server in navigator.servers(project)? {
+            let state = match server.health {
+                ServerHealth::Ready => "ok",
+                ServerHealth::Paused => "paused",
+                ServerHealth::AwaitingCredential if server.auth_level == Some(AuthLevel::User) => {
+                    "waits for each user to connect"
+                }
+                ServerHealth::AwaitingCredential => "waits for the project's credential",
+                unreached => {
+                    failed += 1;
+                    if unreached == ServerHealth::Connecting { "no answer" } else { "unavailable" }
+                }
+            };
+            let remarks = server.last_error.iter().map(|(_, cause)| cause).chain(&server.warnings);
+            notes.extend(remarks.map(|remark| format!("{project}/{}: {remark}", server.name)));
+            rows.push([project.to_string(), server.name.to_string(), server.tools.len().to_string(), state.to_owned()]);
+        }
+        notes.extend(navigator.warnings(project)?.iter().map(|warning| format!("{project}: {warning}")));
+    }
+    table(["PROJECT", "SERVER", "TOOLS", "STATE"], rows);
+    say("\nNavigator relays tools. Servers' resources and prompts are not relayed.");
+    notes.iter().for_each(|note| say(format!("- {note}")));
+    if failed == 0 { Ok(()) } else { Err(Error::unavailable(format!("{failed} of the servers can't be reached"))) }
+}

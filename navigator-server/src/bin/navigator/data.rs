@@ -1,0 +1,71 @@
+//! `navigator data`.
+
+use std::path::PathBuf;
+
+use navigator_core::{Result, UserId};
+use navigator_server::config::Config;
+
+use crate::console::{say, table};
+use crate::target::{ConfigArgs, ProjectArgs, gateway_without_model, once};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Erase all that a project holds about one user
+    EraseUser {
+        /// The user's email address
+        user: String,
+        #[command(flatten)]
+        project: ProjectArgs,
+    },
+    /// Forget the intents that a project has learned
+    ResetLearning(ProjectArgs),
+    /// Encrypt everything again under the first of `encryption_keys`, so that the others can be removed
+    RotateKeys(ConfigArgs),
+    /// Copy a stopped SQLite deployment, whole, into an empty PostgreSQL database
+    Copy {
+        #[command(flatten)]
+        from: ConfigArgs,
+        /// A configuration with the new `database_url` and `encryption_keys`
+        #[arg(long, value_name = "FILE")]
+        to: PathBuf,
+    },
+}
+
+pub(crate) async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::EraseUser { user, project } => {
+            let ((config, project), user) = (project.load()?, UserId::from_email(&user));
+            once(gateway_without_model(config), async |gateway| gateway.navigator().erase_user(&project, &user).await)
+                .await?;
+            say(format!("Erased {user} from {project}."));
+        }
+        Command::ResetLearning(project) => {
+            let (config, project) = project.load()?;
+            once(gateway_without_model(config), async |gateway| gateway.navigator().reset_learning(&project).await)
+                .await?;
+            say(format!("{project} has forgotten what it learned."));
+        }
+        Command::RotateKeys(file) => {
+            let rotate = async |gateway: &navigator_server::gateway::Gateway| {
+                gateway.store().rotate_keys().await.map(|count| say(format!("Encrypted {count} values again.")))
+            };
+            once(gateway_without_model(file.load()?), rotate).await?;
+        }
+        Command::Copy { from, to } => {
+            let (from, to) = (gateway_without_model(from.load()?), gateway_without_model(Config::load(to)?));
+            once(from, async |source| {
+                once(to, async |target| {
+                    let copied = source.store().copy_to(target.store()).await?;
+                    table(
+                        ["TABLE", "ROWS"],
+                        copied.into_iter().map(|(table, rows)| [table, rows.to_string()]).collect(),
+                    );
+                    Ok(())
+                })
+                .await
+            })
+            .await?;
+        }
+    }
+    Ok(())
+}

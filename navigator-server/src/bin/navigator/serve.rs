@@ -1,0 +1,144 @@
+//! `navigator serve`.
+
+use std::net::SocketAddr;
+
+use navigator_core::{Error, Navigator, Result};
+use navigator_server::config::Config;
+use navigator_server::gateway::Gateway;
+use serde_json::json;
+
+use crate::console::say;
+use crate::target::{self, ConfigArgs};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "SIGHUP reloads the projects, and keeps the old ones if the file is bad. SIGTERM drains and stops."
+)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    file: ConfigArgs,
+    /// Listen here, in place of the file's `listen`
+    #[arg(long, env = "NAVIGATOR_LISTEN", value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let config = args.listen.into_iter().try_fold(args.file.load()?, Config::with_listen)?;
+    config.notes().iter().for_each(|note| tracing::warn!("{note}"));
+    let mut signals = Signals::new()?;
+    let gateway = target::gateway(config).serve().await?;
+    let outcome = async {
+        greet(&gateway, &args.file).await?;
+        loop {
+            let report = tokio::spawn(report_when_ready(gateway.navigator().clone()));
+            let signal = signals.next().await;
+            report.abort();
+            if signal == Signal::Stop {
+                return Ok(());
+            }
+            match args.file.load().and_then(|config| gateway.reload(config)) {
+                Ok(()) => tracing::info!("reloaded the configuration"),
+                Err(error) => tracing::error!("the configuration stays as it was: {error}"),
+            }
+        }
+    };
+    let outcome = outcome.await;
+    tracing::info!("shutting down");
+    gateway.shutdown().await;
+    outcome
+}
+
+async fn greet(gateway: &Gateway, file: &ConfigArgs) -> Result<()> {
+    let url = gateway.url();
+    say(format!("Navigator {}\n\n  MCP endpoint  {url}/mcp\n  Console       {url}/console", env!("CARGO_PKG_VERSION")));
+    if let Some(token) = gateway.generated_admin_token() {
+        say(format!("  Admin token   {}  (kept in the data folder, as admin-token)", token.expose()));
+    }
+    let mut pasted = None;
+    for first in gateway.first_keys().await? {
+        let name = format!("{}/{}", first.project, first.instance);
+        if let Some(key) = &first.key {
+            say(format!("  API key       {}  (for {name}; shown only this once)", key.expose()));
+        } else {
+            let data_dir =
+                file.data_dir.as_ref().map(|folder| format!(" --data-dir {}", folder.display())).unwrap_or_default();
+            say(format!(
+                "  Another key   navigator keys create --config {}{data_dir} --navigator {name}",
+                file.config.display()
+            ));
+        }
+        pasted = pasted.or(first.key);
+    }
+    let key = pasted.as_ref().map_or("<API key>", |key| key.expose());
+    let entry = json!({"type": "http", "url": format!("{url}/mcp"), "headers": {"x-api-key": key, "x-user-email": "you@example.com"}});
+    say(format!(
+        "\nPaste this into your MCP client's configuration:\n\n{:#}\n",
+        json!({"mcpServers": {"navigator": entry}})
+    ));
+    Ok(())
+}
+
+/// Logs what the first lists showed.
+pub(crate) async fn report_when_ready(navigator: Navigator) {
+    navigator.ready().await;
+    for project in navigator.project_ids() {
+        let servers = navigator.servers(&project).unwrap_or_default();
+        for warning in navigator.warnings(&project).unwrap_or_default() {
+            tracing::warn!(%project, "{warning}");
+        }
+        for server in &servers {
+            server.warnings.iter().for_each(|warning| tracing::info!(%project, server = %server.name, "{warning}"));
+        }
+        tracing::info!(%project, servers = servers.len(), tools = servers.iter().map(|server| server.tools.len()).sum::<usize>(), "ready");
+    }
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Signal {
+    Stop,
+    #[cfg_attr(not(unix), expect(dead_code))]
+    Reload,
+}
+
+/// Listens from its creation on, so that a signal during start-up is not fatal.
+pub(crate) struct Signals {
+    #[cfg(unix)]
+    streams: [tokio::signal::unix::Signal; 3],
+}
+
+impl Signals {
+    #[cfg(unix)]
+    pub(crate) fn new() -> Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let listen =
+            |kind| signal(kind).map_err(|error| Error::unavailable(format!("can't listen for signals: {error}")));
+        Ok(Self {
+            streams: [
+                listen(SignalKind::terminate())?,
+                listen(SignalKind::interrupt())?,
+                listen(SignalKind::hangup())?,
+            ],
+        })
+    }
+
+    #[cfg(unix)]
+    pub(crate) async fn next(&mut self) -> Signal {
+        let [terminate, interrupt, hangup] = &mut self.streams;
+        tokio::select! {
+            _ = terminate.recv() => Signal::Stop,
+            _ = interrupt.recv() => Signal::Stop,
+            _ = hangup.recv() => Signal::Reload,
+        }
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn new() -> Result<Self, Error> {
+        Ok(Self {})
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) async fn next(&mut self) -> Signal {
+        let _ = tokio::signal::ctrl_c().await;
+        Signal::Stop
+    }
+}

@@ -1,0 +1,111 @@
+//! The arguments that say which configuration, project and navigator a command is about.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use navigator_core::{Caller, Error, ProjectId, Result, UserId};
+use navigator_rank::HybridIndex;
+use navigator_server::config::Config;
+use navigator_server::gateway::{Gateway, GatewayBuilder};
+
+use crate::console;
+
+#[derive(clap::Args)]
+pub(crate) struct ConfigArgs {
+    /// Navigator's TOML, or an MCP client's JSON with `mcpServers` or `servers`
+    #[arg(long, short, env = "NAVIGATOR_CONFIG", default_value = "navigator.toml", value_name = "FILE")]
+    pub(crate) config: PathBuf,
+    /// Keep data in this folder, in place of the file's `data_dir`
+    #[arg(long, env = "NAVIGATOR_DATA_DIR", value_name = "FOLDER")]
+    pub(crate) data_dir: Option<PathBuf>,
+}
+
+impl ConfigArgs {
+    pub(crate) fn load(&self) -> Result<Config> {
+        Ok(self.data_dir.iter().fold(Config::load(&self.config)?, Config::with_data_dir))
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ProjectArgs {
+    #[command(flatten)]
+    pub(crate) file: ConfigArgs,
+    /// The project [default: the only one]
+    #[arg(long)]
+    project: Option<String>,
+}
+
+impl ProjectArgs {
+    pub(crate) fn load(&self) -> Result<(Config, ProjectId)> {
+        let config = self.file.load()?;
+        let names = config.projects().iter().map(|project| (project.id.to_string(), project.id.clone()));
+        let project = choose("project", self.project.as_deref(), names.collect())?;
+        Ok((config, project))
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CallerArgs {
+    #[command(flatten)]
+    pub(crate) project: ProjectArgs,
+    /// The navigator, as NAME or PROJECT/NAME [default: the only one]
+    #[arg(long)]
+    navigator: Option<String>,
+    /// The user's email address
+    #[arg(long, value_name = "EMAIL")]
+    user: Option<String>,
+}
+
+impl CallerArgs {
+    pub(crate) fn load(&self) -> Result<(Config, Caller)> {
+        let config = self.project.file.load()?;
+        let wanted =
+            self.project.project.as_ref().map(|_| self.project.load()).transpose()?.map(|(_, project)| project);
+        let projects =
+            config.projects().iter().filter(|project| wanted.as_ref().is_none_or(|wanted| *wanted == project.id));
+        let callers = projects
+            .flat_map(|project| project.instances.iter().map(|instance| Caller::new(&project.id, &instance.id)));
+        let named = callers.map(|caller| (format!("{}/{}", caller.project(), caller.instance()), caller));
+        let caller = choose("navigator", self.navigator.as_deref(), named.collect())?;
+        Ok((config, self.user().into_iter().fold(caller, Caller::with_user)))
+    }
+
+    pub(crate) fn user(&self) -> Option<UserId> {
+        self.user.as_deref().map(UserId::from_email)
+    }
+}
+
+/// The one choice that fits `wanted`, whole or after its slash.
+fn choose<T>(kind: &str, wanted: Option<&str>, mut choices: Vec<(String, T)>) -> Result<T> {
+    let names = choices.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    choices.retain(|(name, _)| {
+        wanted.is_none_or(|wanted| name == wanted || name.split_once('/').is_some_and(|(_, own)| own == wanted))
+    });
+    match (choices.pop(), choices.is_empty()) {
+        (Some((_, only)), true) => Ok(only),
+        (Some(_), false) => Err(Error::invalid(format!("say which {kind} with --{kind}: {names}"))),
+        (None, _) => {
+            Err(Error::not_found(format!("there is no {kind} `{}`; there are: {names}", wanted.unwrap_or_default())))
+        }
+    }
+}
+
+pub(crate) fn gateway(config: Config) -> GatewayBuilder {
+    Gateway::builder(config).on_download(console::download_progress())
+}
+
+/// For a command that ranks nothing, and so needs no model.
+pub(crate) fn gateway_without_model(config: Config) -> GatewayBuilder {
+    Gateway::builder(config).customize(|engine| engine.index(Arc::new(HybridIndex::builder().build())))
+}
+
+/// Runs one piece of work on a gateway, and shuts it down whatever happens, so that no child process is left.
+pub(crate) async fn once(builder: GatewayBuilder, work: impl AsyncFnOnce(&Gateway) -> Result<()>) -> Result<()> {
+    let gateway = builder.open().await?;
+    let outcome = tokio::select! {
+        outcome = work(&gateway) => outcome,
+        _ = tokio::signal::ctrl_c() => Err(Error::unavailable("interrupted")),
+    };
+    gateway.shutdown().await;
+    outcome
+}

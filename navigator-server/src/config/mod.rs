@@ -1,0 +1,76 @@
+//! The gateway's configuration: Navigator's own TOML, or an MCP client's JSON. `docs/configuration.md` is the reference.
+
+mod client_file;
+mod projects;
+pub(crate) mod settings;
+mod source;
+mod toml_file;
+mod variables;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use navigator_core::{Digest, Error, Project, Result};
+
+use self::settings::Settings;
+use self::source::Source;
+
+/// A configuration that has been read and checked.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    pub(crate) projects: Vec<Project>,
+    /// The hash of everything but the projects, which tells whether a reload needs a restart.
+    pub(crate) fingerprint: Digest,
+    notes: Vec<String>,
+}
+
+impl Config {
+    /// Reads a file, and the environment variables that it names. An error names the file, the line and the cause.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text =
+            std::fs::read_to_string(path).map_err(|error| Error::invalid(format!("{}: {error}", path.display())))?;
+        Self::parse(&text, path)
+    }
+
+    /// Reads text as if it were the file at `path`, which is where relative paths start.
+    pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
+        let source = Source::new(text, path.as_ref())?;
+        let is_json = path.as_ref().extension().is_some_and(|extension| extension == "json" || extension == "jsonc");
+        if is_json || source.text.trim_start().starts_with(['{', '/']) {
+            client_file::read(&source)
+        } else {
+            toml_file::read(&source)
+        }
+    }
+
+    /// The projects.
+    pub fn projects(&self) -> &[Project] {
+        &self.projects
+    }
+
+    /// What was left out or changed in reading the file, for the operator.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Listens here in place of the file's `listen`. Port 0 takes a free one.
+    pub fn with_listen(mut self, address: SocketAddr) -> Result<Self> {
+        self.settings.listen = address;
+        self.settings.check().map_err(|(_, problem)| Error::invalid(problem))?;
+        Ok(self)
+    }
+
+    /// Leaves out every other project.
+    pub fn with_only_project(mut self, id: &navigator_core::ProjectId) -> Self {
+        self.projects.retain(|project| project.id == *id);
+        self
+    }
+
+    /// Keeps data here in place of the file's `data_dir`.
+    pub fn with_data_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.data_dir = Some(folder.into());
+        self
+    }
+}

@@ -1,0 +1,136 @@
+//! The `[projects]` tables.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use navigator_core::{
+    Auth, CommandTransport, ConfiguredKey, Extraction, HttpTransport, Instance, Protocol, Secret, Server, Transport,
+    UserId,
+};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::source::{resolve, resolve_command};
+
+/// A table whose keys are names.
+pub(super) type Named<T> = BTreeMap<Spanned<String>, T>;
+
+/// The entries in the order of the file.
+pub(super) fn in_order<T>(table: Named<T>) -> Vec<(Spanned<String>, T)> {
+    let mut entries: Vec<_> = table.into_iter().collect();
+    entries.sort_by_key(|(name, _)| name.span().start);
+    entries
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Projects {
+    pub(super) projects: Named<ProjectTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ProjectTable {
+    pub(super) share_examples: bool,
+    pub(super) servers: Named<ServerTable>,
+    pub(super) navigators: Named<NavigatorTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ServerTable {
+    pub(super) url: Option<Secret>,
+    pub(super) headers: BTreeMap<String, Secret>,
+    pub(super) sse: bool,
+    pub(super) command: Option<String>,
+    pub(super) args: Vec<String>,
+    pub(super) env: BTreeMap<String, Secret>,
+    pub(super) cwd: Option<PathBuf>,
+    pub(super) auth: Option<Auth>,
+    #[serde(with = "humantime_serde")]
+    timeout: Option<Duration>,
+    prefix: Option<String>,
+    paused: bool,
+    user_header: Option<String>,
+    connection_per_user: bool,
+    protocol: Protocol,
+    extraction: Extraction,
+}
+
+impl ServerTable {
+    pub(super) fn into_server(self, name: &str, folder: &Path) -> Result<Server, String> {
+        let problem = |problem: &str| Err(format!("server `{name}`: {problem}"));
+        let transport = match (self.url, self.command) {
+            (Some(_), Some(_)) => return problem("give `url` or `command`, not both"),
+            (None, None) => return problem("it needs a `url` or a `command`"),
+            (Some(_), None) if !(self.args.is_empty() && self.env.is_empty() && self.cwd.is_none()) => {
+                return problem("`args`, `env` and `cwd` go with a `command`");
+            }
+            (None, Some(_)) if !self.headers.is_empty() || self.sse => {
+                return problem("`headers` and `sse` go with a `url`");
+            }
+            (Some(url), None) => {
+                let mut http = HttpTransport::new(url);
+                (http.headers, http.sse) = (self.headers, self.sse);
+                Transport::Http(http)
+            }
+            (None, Some(command)) => {
+                let mut child = CommandTransport::new(resolve_command(folder, command), self.args);
+                (child.env, child.cwd) =
+                    (self.env, Some(self.cwd.map_or_else(|| folder.to_owned(), |cwd| resolve(folder, cwd))));
+                Transport::Command(child)
+            }
+        };
+        let mut server = Server::new(name, transport).extraction(self.extraction);
+        server.auth = self.auth;
+        server.timeout = self.timeout.unwrap_or(server.timeout);
+        server.prefix = self.prefix;
+        server.paused = self.paused;
+        server.user_header = self.user_header;
+        server.connection_per_user = self.connection_per_user;
+        server.protocol = self.protocol;
+        server.validate().map_err(|error| error.to_string())?;
+        Ok(server)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct NavigatorTable {
+    api_keys: Vec<KeyEntry>,
+    suggestions: Option<bool>,
+    context_maps: Option<bool>,
+    in_chat_auth: Option<bool>,
+    read_only: bool,
+    allow: Option<Vec<String>>,
+    deny: Vec<String>,
+    pinned: Vec<String>,
+    paused: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a key, or a table with `key` and `user`")]
+enum KeyEntry {
+    Plain(Secret),
+    Pinned { key: Secret, user: String },
+}
+
+impl NavigatorTable {
+    pub(super) fn into_instance(self, name: &str) -> Result<Instance, String> {
+        let mut instance = Instance::new(name).read_only(self.read_only);
+        instance.api_keys.extend(self.api_keys.into_iter().map(|entry| match entry {
+            KeyEntry::Plain(key) => ConfiguredKey::new(key, None),
+            KeyEntry::Pinned { key, user } => ConfiguredKey::new(key, Some(UserId::from_email(&user))),
+        }));
+        instance.suggestions = self.suggestions.unwrap_or(instance.suggestions);
+        instance.context_maps = self.context_maps.unwrap_or(instance.context_maps);
+        instance.in_chat_auth = self.in_chat_auth;
+        instance.allow = self.allow;
+        instance.deny = self.deny;
+        instance.pinned = self.pinned;
+        instance.paused = self.paused;
+        instance.validate().map_err(|error| error.to_string())?;
+        Ok(instance)
+    }
+}

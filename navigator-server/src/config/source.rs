@@ -1,0 +1,41 @@
+//! A configuration file's text, and errors that point into it.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use navigator_core::{Error, Result};
+
+pub(super) struct Source<'a> {
+    pub(super) text: &'a str,
+    /// Where relative paths start.
+    pub(super) folder: PathBuf,
+    path: &'a Path,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn new(text: &'a str, path: &'a Path) -> Result<Self> {
+        let mut folder =
+            std::path::absolute(path).map_err(|error| Error::invalid(format!("{}: {error}", path.display())))?;
+        folder.pop();
+        Ok(Self { text: text.trim_start_matches('\u{feff}'), folder, path })
+    }
+
+    /// An error at a byte offset. The line itself is not quoted, since it may hold a secret.
+    pub(super) fn error(&self, offset: usize, cause: impl Display) -> Error {
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        Error::invalid(format!("{}:{line}: {cause}", self.path.display()))
+    }
+}
+
+/// A path from the file: `~` is the home folder, and a relative one starts at `folder`.
+pub(super) fn resolve(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    }
+}
+
+/// A program's name is looked up on `PATH`, and anything with a separator is a path.
+pub(super) fn resolve_command(folder: &Path, command: String) -> String {
+    if command.contains(std::path::is_separator) { resolve(folder, command).display().to_string() } else { command }
+}

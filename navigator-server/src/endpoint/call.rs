@@ -1,0 +1,139 @@
+//! A tool call's way between the wire and the engine, in both eras. Results stay raw JSON, because rmcp's types would
+//! drop the fields and refuse the content blocks that they don't know.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures::{FutureExt, Stream};
+use http::HeaderMap;
+use navigator_core::{
+    CallContext, CallOutcome, Caller, Error, ErrorKind, InputAnswers, JsonObject, Navigator, Progress, ProgressSink,
+    Tool, ToolRequest,
+};
+use rmcp::ErrorData;
+use rmcp::model::{ProgressNotificationParam, ProgressToken};
+use serde_json::{Value, json};
+
+/// The first revision without sessions. Revisions are dates, so they compare as text.
+pub(super) const MODERN: &str = "2026-07-28";
+/// Reports that wait for a slow client. Further ones are dropped.
+const PROGRESS_BUFFER: usize = 256;
+
+pub(super) enum Step {
+    Progress(ProgressNotificationParam),
+    Done(Result<Value, ErrorData>),
+}
+
+/// Runs a call, and yields its progress reports and then its answer.
+pub(super) fn with_progress<F>(
+    mut request: ToolRequest,
+    token: ProgressToken,
+    run: impl FnOnce(ToolRequest) -> F,
+) -> impl Stream<Item = Step>
+where
+    F: Future<Output = Result<Value, ErrorData>>,
+{
+    let (reports, mut reported) = tokio::sync::mpsc::channel::<Progress>(PROGRESS_BUFFER);
+    request.context.progress = Some(ProgressSink::new(move |report| drop(reports.try_send(report))));
+    let (mut running, mut answer, mut last) = (Some(Box::pin(run(request))), None, f64::NEG_INFINITY);
+    futures::stream::poll_fn(move |context| {
+        if let Some(Poll::Ready(done)) = running.as_mut().map(|call| call.poll_unpin(context)) {
+            (running, answer) = (None, Some(Step::Done(done)));
+            reported.close();
+        }
+        loop {
+            match std::task::ready!(reported.poll_recv(context)) {
+                // A resumed call may start counting again, and progress must not fall.
+                Some(report) if report.progress < last => {}
+                Some(report) => {
+                    last = report.progress;
+                    let mut notice = ProgressNotificationParam::new(token.clone(), report.progress);
+                    (notice.total, notice.message) = (report.total, report.message);
+                    return Poll::Ready(Some(Step::Progress(notice)));
+                }
+                None if running.is_some() => return Poll::Pending,
+                None => return Poll::Ready(answer.take()),
+            }
+        }
+    })
+}
+
+pub(super) fn answers(responses: Option<JsonObject>, state: Option<String>) -> Option<InputAnswers> {
+    (responses.is_some() || state.is_some()).then(|| InputAnswers::new(responses.unwrap_or_default(), state))
+}
+
+/// The part of a call's context that `_meta` and the HTTP headers give.
+pub(super) fn context(meta: &JsonObject, headers: Option<&HeaderMap>, capabilities: Option<&Value>) -> CallContext {
+    let trace = |name: &str| {
+        let header = || headers?.get(name)?.to_str().ok();
+        meta.get(name).and_then(Value::as_str).or_else(header).filter(|text| text.len() <= 512).map(str::to_owned)
+    };
+    let relayed = ["elicitation", "sampling", "roots"].into_iter();
+    let mut context = CallContext::default();
+    context.capabilities =
+        relayed.filter_map(|name| Some((name.to_owned(), capabilities?.get(name)?.clone()))).collect();
+    (context.traceparent, context.tracestate) = (trace("traceparent"), trace("tracestate"));
+    context
+}
+
+/// The `result` of a `tools/call`.
+pub(super) fn result(outcome: CallOutcome, modern: bool) -> Result<Value, ErrorData> {
+    let mut result = match outcome {
+        CallOutcome::Complete(result) => result,
+        CallOutcome::InputRequired(input) if modern => {
+            return Ok(
+                json!({"resultType": "input_required", "inputRequests": input.requests, "requestState": input.state}),
+            );
+        }
+        _ => {
+            return Err(ErrorData::internal_error(
+                "the call ended in a way that this client's revision can't express",
+                None,
+            ));
+        }
+    };
+    // Before 2026-07-28, structured content has to be an object.
+    if let Some(data) = result.structured_content.take_if(|data| !modern && !data.is_object())
+        && !result.texts().any(|text| serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == data))
+    {
+        result.content.insert(0, json!({"type": "text", "text": data.to_string()}));
+    }
+    let mut fields = JsonObject::new();
+    fields.insert("content".into(), result.content.into());
+    fields.extend(result.structured_content.map(|data| ("structuredContent".into(), data)));
+    fields.insert("isError".into(), result.is_error.into());
+    fields.extend(result.extra.into_iter().filter(|(name, _)| name != "resultType"));
+    if modern {
+        fields.insert("resultType".into(), "complete".into());
+    }
+    Ok(fields.into())
+}
+
+/// The `result` of a `tools/list`.
+pub(super) async fn list(navigator: &Navigator, caller: &Caller, modern: bool) -> Result<Value, ErrorData> {
+    let tools = navigator.list_tools(caller).await.map_err(error)?;
+    let definition = |tool: &Arc<Tool>| {
+        let mut definition = tool.definition().clone();
+        // The official clients refuse a whole list over one schema without this.
+        if let Some(Value::Object(schema)) = definition.get_mut("inputSchema") {
+            schema.entry("type").or_insert_with(|| "object".into());
+        }
+        if tool.output_schema().is_none_or(|schema| !modern && schema["type"] != "object") {
+            definition.shift_remove("outputSchema");
+        }
+        definition.retain(|_, value| !value.is_null());
+        definition
+    };
+    let mut result =
+        if modern { json!({"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}) } else { json!({}) };
+    result["tools"] = tools.iter().map(definition).collect();
+    Ok(result)
+}
+
+pub(super) fn error(error: Error) -> ErrorData {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::InvalidInput => ErrorData::invalid_params(error.to_string(), None),
+        ErrorKind::Denied => ErrorData::invalid_request(error.to_string(), None),
+        _ => ErrorData::internal_error(error.to_string(), None),
+    }
+}

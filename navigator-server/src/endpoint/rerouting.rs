@@ -1,0 +1,54 @@
+//! Sends calls and listings to the handler's method for custom requests, the only one that may answer in raw JSON.
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolRequestParams, ClientRequest, CustomRequest, JsonRpcMessage};
+use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+
+/// The request that a custom request stands for.
+#[derive(Clone)]
+pub(super) enum Rerouted {
+    Call(Box<CallToolRequestParams>),
+    List,
+}
+
+fn reroute(request: &mut ClientRequest) {
+    let (method, rerouted, extensions) = match request {
+        ClientRequest::CallToolRequest(call) => {
+            let params = std::mem::replace(&mut call.params, CallToolRequestParams::new(""));
+            ("tools/call", Rerouted::Call(params.into()), &mut call.extensions)
+        }
+        ClientRequest::ListToolsRequest(list) => ("tools/list", Rerouted::List, &mut list.extensions),
+        _ => return,
+    };
+    let mut custom = CustomRequest::new(method, None);
+    custom.extensions = std::mem::take(extensions);
+    custom.extensions.insert(rerouted);
+    *request = ClientRequest::CustomRequest(custom);
+}
+
+/// A transport whose calls and listings are rerouted.
+pub(super) struct Rerouting<T>(pub(super) T);
+
+impl<T: Transport<RoleServer>> Transport<RoleServer> for Rerouting<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        self.0.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+        let mut message = self.0.receive().await?;
+        if let JsonRpcMessage::Request(request) = &mut message {
+            reroute(&mut request.request);
+        }
+        Some(message)
+    }
+
+    async fn close(&mut self) -> Result<(), T::Error> {
+        self.0.close().await
+    }
+}

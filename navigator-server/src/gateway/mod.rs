@@ -1,0 +1,248 @@
+//! The reference deployment: every default adapter, assembled from a [`Config`].
+//!
+//! This is the one place that knows all the adapters. Read it as a recipe for a deployment of your own.
+
+mod data_dir;
+mod listener;
+mod models;
+mod routes;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use navigator_core::ports::{ApiKey, StateEntry, StateStore};
+use navigator_core::{Digest, Error, InstanceId, Navigator, NavigatorBuilder, ProjectId, Result, Secret};
+use navigator_rank::HybridIndex;
+use navigator_store::SqlStore;
+use tokio::net::TcpListener;
+
+use self::listener::Listener;
+use self::models::OnDownload;
+use crate::config::Config;
+use crate::connect::{BrowserIdentity, Pages};
+use crate::endpoint::Endpoint;
+use crate::oauth::Links;
+use crate::upstream::McpConnector;
+
+type Customize = Box<dyn FnOnce(NavigatorBuilder) -> NavigatorBuilder + Send>;
+
+/// Starts a [`Gateway`] in one of three ways.
+#[must_use]
+pub struct GatewayBuilder {
+    config: Config,
+    on_download: Option<OnDownload>,
+    customize: Option<Customize>,
+}
+
+/// A running engine with its store, and the HTTP server in front of it if there is one.
+pub struct Gateway {
+    navigator: Navigator,
+    links: Links,
+    store: Arc<SqlStore>,
+    url: String,
+    fingerprint: Digest,
+    shutdown_grace: Duration,
+    generated_admin_token: Option<Secret>,
+    endpoint: Option<Endpoint>,
+    listener: Option<Listener>,
+}
+
+/// A key made for a navigator that had none.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FirstKey {
+    /// The navigator's project.
+    pub project: ProjectId,
+    /// The navigator.
+    pub instance: InstanceId,
+    /// The key, if this is the first start. It can't be shown again.
+    pub key: Option<Secret>,
+}
+
+impl GatewayBuilder {
+    /// Is told the bytes done and the total while the embedding model is downloaded.
+    pub fn on_download(mut self, report: impl Fn(u64, Option<u64>) + Send + Sync + 'static) -> Self {
+        self.on_download = Some(Arc::new(report));
+        self
+    }
+
+    /// Has the last word on the engine's builder, to add a layer or a sink or to replace an adapter.
+    pub fn customize(mut self, change: impl FnOnce(NavigatorBuilder) -> NavigatorBuilder + Send + 'static) -> Self {
+        self.customize = Some(Box::new(change));
+        self
+    }
+
+    /// Serves every route on the configured address.
+    pub async fn serve(self) -> Result<Gateway> {
+        let settings = self.config.settings.clone();
+        let (socket, address) = bind(settings.listen).await?;
+        let mut gateway = self.assemble(settings.public_url(address), true).await?;
+        let (admin_token, generated) = data_dir::admin_token(&settings)?;
+        gateway.generated_admin_token = generated.then(|| admin_token.clone());
+        let (routes, endpoint) = routes::all(&gateway, &settings, admin_token)?;
+        gateway.endpoint = Some(endpoint);
+        gateway.listener = Some(Listener::start(socket, routes, settings.limits.max_client_connections()));
+        Ok(gateway)
+    }
+
+    /// Serves only the connect pages, on a free loopback port, for a process that speaks MCP over stdio.
+    pub async fn serve_pages(self) -> Result<Gateway> {
+        let connections = self.config.settings.limits.max_client_connections();
+        let (socket, address) = bind((Ipv4Addr::LOCALHOST, 0).into()).await?;
+        let mut gateway = self.assemble(format!("http://{address}"), true).await?;
+        let pages = Pages::new(gateway.navigator.clone(), gateway.links.clone(), BrowserIdentity::unverified());
+        gateway.listener = Some(Listener::start(socket, routes::under_hosts(pages.router(), &[]), connections));
+        Ok(gateway)
+    }
+
+    /// Opens no port and does no background work, for a command that does one thing and ends.
+    pub async fn open(self) -> Result<Gateway> {
+        let url = self.config.settings.public_url(self.config.settings.listen);
+        self.assemble(url, false).await
+    }
+
+    /// An index with the configured model and weights that stores nothing, for evaluation.
+    pub fn index(self) -> HybridIndex {
+        let settings = self.config.settings;
+        let embedder = models::embedder(&settings.embedding, self.on_download);
+        embedder
+            .into_iter()
+            .fold(HybridIndex::builder().settings(settings.ranking), |index, model| index.embedder(model))
+            .build()
+    }
+
+    async fn assemble(self, url: String, background: bool) -> Result<Gateway> {
+        let Config { settings, projects, fingerprint, .. } = self.config;
+        let store = Arc::new(data_dir::open_store(&settings).await?);
+        let links = settings.link_lifetime.into_iter().fold(Links::new(&url, store.clone())?, Links::lifetime);
+        let mut builder = crate::defaults::with_index(Navigator::builder(), settings.ranking.clone())
+            .storage(store.clone())
+            .connector(Arc::new(McpConnector::with_limits(settings.limits.connector())))
+            .authorizer(Arc::new(links.clone()))
+            .limits(settings.limits.engine())
+            .recording(settings.events.clone())
+            .background_work(background);
+        if let Some(embedder) = models::embedder(&settings.embedding, self.on_download) {
+            builder = builder.embedder(embedder);
+        }
+        if let Some(model) = settings.language_model {
+            builder = builder.language_model(models::language_model(model));
+        }
+        builder = projects.into_iter().fold(builder, NavigatorBuilder::project);
+        if let Some(customize) = self.customize {
+            builder = customize(builder);
+        }
+        Ok(Gateway {
+            navigator: builder.build().await?,
+            links,
+            store,
+            url,
+            fingerprint,
+            shutdown_grace: settings.shutdown_grace,
+            generated_admin_token: None,
+            endpoint: None,
+            listener: None,
+        })
+    }
+}
+
+async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let bound = async {
+        let socket = tokio::net::TcpSocket::new_v4()
+            .and_then(|v4| if address.is_ipv4() { Ok(v4) } else { tokio::net::TcpSocket::new_v6() })?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        let listener = socket.listen(4096)?;
+        listener.local_addr().map(|address| (listener, address))
+    };
+    bound.await.map_err(|error| Error::unavailable(format!("can't listen on {address}: {error}")))
+}
+
+impl Gateway {
+    /// Starts to assemble a gateway.
+    pub fn builder(config: Config) -> GatewayBuilder {
+        GatewayBuilder { config, on_download: None, customize: None }
+    }
+
+    /// The engine.
+    pub fn navigator(&self) -> &Navigator {
+        &self.navigator
+    }
+
+    /// What makes authentication links.
+    pub fn links(&self) -> &Links {
+        &self.links
+    }
+
+    /// The database.
+    pub fn store(&self) -> &SqlStore {
+        &self.store
+    }
+
+    /// The public URL, without a closing slash. The MCP endpoint is at `/mcp` under it.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The admin token, if it was generated at this start.
+    pub fn generated_admin_token(&self) -> Option<&Secret> {
+        self.generated_admin_token.as_ref()
+    }
+
+    /// Every navigator that has no key in the configuration. One that has never had any key gets one now.
+    pub async fn first_keys(&self) -> Result<Vec<FirstKey>> {
+        let mut keys = Vec::new();
+        for project in self.navigator.project_ids() {
+            let stored = self.navigator.api_keys(&project).await?;
+            let instances = self.navigator.project(&project)?.instances;
+            for instance in
+                instances.into_iter().filter(|instance| instance.api_keys.is_empty()).map(|instance| instance.id)
+            {
+                // The mark keeps a revoked key from being replaced, and replicas from making one each.
+                let mark = StateEntry::new(format!("first-key/{project}/{instance}"), "made", None);
+                let mut key = None;
+                if self.store.claim_state(&mark).await? && !stored.iter().any(|key| key.instance == instance) {
+                    let mut record = ApiKey::new(&project, &instance);
+                    record.label = Some("made at the first start".to_owned());
+                    key = Some(self.navigator.create_api_key(&record).await?);
+                }
+                keys.push(FirstKey { project: project.clone(), instance, key });
+            }
+        }
+        Ok(keys)
+    }
+
+    /// Serves another configuration's projects, without disturbing calls in flight or servers that did not change.
+    /// After an error the old ones stay. Other settings need a restart, and a change in them is logged.
+    pub fn reload(&self, config: Config) -> Result<()> {
+        self.navigator.set_projects(config.projects)?;
+        if config.fingerprint != self.fingerprint {
+            tracing::warn!("settings outside `projects` have changed, and take effect at the next start");
+        }
+        Ok(())
+    }
+
+    /// Stops listening, lets requests in flight finish within `shutdown_grace`, and then stops the engine.
+    pub async fn shutdown(self) {
+        self.endpoint.inspect(Endpoint::close);
+        if let Some(listener) = self.listener {
+            listener.drain(self.shutdown_grace).await;
+        }
+        self.navigator.shutdown().await;
+        // A database that is down must not hold up the exit.
+        let _ = tokio::time::timeout(Duration::from_secs(2), self.store.close()).await;
+    }
+}
+
+impl std::fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Gateway").field("url", &self.url).finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for GatewayBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("GatewayBuilder").field("config", &self.config).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,61 @@
+//! Which route is served by what.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use http::StatusCode;
+use navigator_core::{Navigator, Result, Secret};
+use serde_json::json;
+
+use super::Gateway;
+use crate::config::settings::Settings;
+use crate::connect::{BrowserIdentity, Pages};
+use crate::endpoint::Endpoint;
+use crate::endpoint::hosts::Hosts;
+
+pub(super) fn all(gateway: &Gateway, settings: &Settings, _admin_token: Secret) -> Result<(Router, Endpoint)> {
+    let navigator = &gateway.navigator;
+    let mut hosts = settings.allowed_hosts.clone();
+    hosts.extend(url::Url::parse(&gateway.url).ok().and_then(|url| url.host_str().map(str::to_owned)));
+    let endpoint = hosts
+        .iter()
+        .fold(Endpoint::new(navigator.clone()), Endpoint::allow_host)
+        .max_request_bytes(settings.limits.max_request_bytes())
+        .legacy_sessions(settings.legacy_sessions);
+    let identity = BrowserIdentity::from_settings(settings.sign_in.as_ref(), &gateway.url)?;
+    let pages = Pages::new(navigator.clone(), gateway.links.clone(), identity).router();
+    // Probes come by address, so the health routes answer under any name.
+    let routes = Router::new()
+        .route("/mcp", endpoint.route())
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness).with_state(navigator.clone()))
+        .merge(under_hosts(pages, &hosts));
+    Ok((routes, endpoint))
+}
+
+/// Serves pages only under loopback names and these.
+pub(super) fn under_hosts(pages: Router, names: &[String]) -> Router {
+    let mut hosts = Hosts::default();
+    names.iter().for_each(|name| hosts.allow(name));
+    let hosts = Arc::new(hosts);
+    pages.route_layer(from_fn(move |request: Request, next: Next| {
+        let (parts, body) = request.into_parts();
+        let checked = hosts.check_host(&parts);
+        async move {
+            match checked {
+                Ok(()) => next.run(Request::from_parts(parts, body)).await,
+                Err(refusal) => refusal.into_response(),
+            }
+        }
+    }))
+}
+
+async fn readiness(State(navigator): State<Navigator>) -> impl IntoResponse {
+    let status = navigator.status();
+    let code = if status.ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (code, Json(json!({"degraded": status.degraded.is_some(), "pending": status.pending})))
+}
