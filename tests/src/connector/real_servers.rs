@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 
+use futures::StreamExt;
 use navigator_core::ports::UpstreamConnector;
 use navigator_core::{ProgressSink, Protocol, Server, Transport, contract};
 use parking_lot::Mutex;
@@ -113,5 +114,28 @@ async fn the_contract_holds_against_the_python_sdk_in_both_eras() {
             let client = Client::new(server);
             contract::upstream_connector(&*client.connector, client.upstream).await;
         }
+    }
+}
+
+/// JavaScript can't echo the contract's 64-bit integers, so this covers its other promises.
+#[tokio::test]
+#[ignore = "needs tests/run"]
+async fn the_typescript_sdk_reports_progress_hears_cancellation_and_announces_changes_in_both_eras() {
+    for protocol in [Protocol::Modern, Protocol::Legacy, Protocol::Auto] {
+        let mut server = Server::command("typescript", tool("node/bin/node"), [script("node/waiting-server.js")]);
+        server.protocol = protocol;
+        let client = Client::new(server);
+        assert_eq!(client.names().await, ["wait"]);
+        let (report, mut reports) = tokio::sync::mpsc::unbounded_channel();
+        let mut call = client.prepare("wait", json!({}));
+        call.context.progress = Some(ProgressSink::new(move |progress| drop(report.send(progress))));
+        tokio::select! {
+            outcome = client.send(call) => panic!("the call ended with {outcome:?}"),
+            Some(_) = reports.recv() => {}
+        }
+        let mut changes = client.connector.list_changes();
+        let changed = tokio::time::timeout(std::time::Duration::from_secs(60), changes.next()).await;
+        assert_eq!(changed.unwrap(), Some(client.upstream.account.clone()));
+        client.connector.shutdown().await;
     }
 }
