@@ -33,7 +33,7 @@ pub struct RankSettings {
     pub enough_tools: usize,
     /// The threshold never drops below this.
     pub floor: f32,
-    /// The score that the best tool needs when the intent shares no word with any tool.
+    /// The score that the best tool needs when the intent shares no word with any of the five best.
     pub floor_without_words: f32,
     /// The relevance from which the first tool is a clear winner.
     pub clear_winner: f32,
@@ -57,9 +57,9 @@ impl Default for RankSettings {
             threshold: 0.45,
             threshold_step: 0.05,
             enough_tools: 5,
-            floor: 0.22,
+            floor: 0.24,
             floor_without_words: 0.42,
-            clear_winner: 0.75,
+            clear_winner: 0.8,
             lessons_per_tool: 64,
             lessons_per_user: 16,
             exact_scan_limit: 20_000,

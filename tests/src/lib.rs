@@ -3,5 +3,6 @@
 
 mod connector;
 mod oauth;
+mod ranking;
 mod storage;
 mod support;

@@ -14,13 +14,15 @@ use crate::words::{Analyzer, IntentPhrasing, Query};
 
 /// How many tools each signal puts forward for the full score.
 const CANDIDATES: usize = 32;
+/// A shared word is a sign of a real match only among this many of the best. In a large catalog, some tool has any word.
+const LEADERS: usize = 5;
 /// What a point of BM25 is worth in cosine.
-const BM25: f32 = 0.01;
+const BM25: f32 = 0.008;
 /// How much the best single text of a tool counts, against the sum of its texts.
 const BEST_VIEW: f32 = 0.5;
 /// The most that a history takes off a cosine. Intents resemble each other more than they resemble descriptions, so
 /// without this the tools that have been used would crowd out those that have not.
-const HISTORY_DISCOUNT: f32 = 0.3;
+const HISTORY_DISCOUNT: f32 = 0.25;
 /// The cosine from which an intent begins to count as a repeat.
 const REPEAT_FROM: f32 = 0.9;
 
@@ -47,7 +49,7 @@ pub(super) fn rank(
     scored.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.name().cmp(&b.name())));
 
     let scores: Vec<f32> = scored.iter().map(|it| it.score).collect();
-    let kept = cutoff::kept(&scores, scored.iter().any(|it| it.shares_words), search.limit, settings);
+    let kept = cutoff::kept(&scores, scored.iter().take(LEADERS).any(|it| it.shares_words), search.limit, settings);
     let mut ranking = Ranking::default();
     for (it, relevance) in scored.iter().zip(cutoff::relevances(&scores)).take(kept) {
         // The caller's own spelling of the server's name.
@@ -147,7 +149,7 @@ impl<'a> Scorer<'a> {
 /// The cosine that usually goes with a BM25 score. It stands in where a vector is missing, so that a tool which waits
 /// for the model competes fairly with those that have it.
 fn cosine_like(bm25: f32) -> f32 {
-    if bm25 > 0.0 { 0.2 + 0.5 * bm25 / (bm25 + 12.0) } else { 0.0 }
+    if bm25 > 0.0 { 0.22 + 0.5 * bm25.powi(2) / (bm25.powi(2) + 250.0) } else { 0.0 }
 }
 
 fn best(mut scored: Vec<(f32, Slot)>, count: usize) -> impl Iterator<Item = Slot> {
