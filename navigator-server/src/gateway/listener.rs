@@ -19,6 +19,7 @@ const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconn
     Too many connections (limit `max_client_connections`).\n";
 
 pub(super) struct Listener {
+    pub(super) address: Option<SocketAddr>,
     connections: TaskTracker,
     draining: CancellationToken,
     _abort_on_drop: DropGuard,
@@ -28,6 +29,7 @@ impl Listener {
     pub(super) fn start(socket: TcpListener, routes: Router, max_connections: usize) -> Self {
         let (connections, abort) = (TaskTracker::new(), CancellationToken::new());
         let listener = Self {
+            address: socket.local_addr().ok(),
             connections: connections.clone(),
             draining: abort.child_token(),
             _abort_on_drop: abort.clone().drop_guard(),

@@ -185,6 +185,11 @@ impl Gateway {
         &self.url
     }
 
+    /// The address that it listens on, unless it was [opened](GatewayBuilder::open) without a port.
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.listener.as_ref()?.address
+    }
+
     /// The admin token, if it was generated at this start.
     pub fn generated_admin_token(&self) -> Option<&Secret> {
         self.generated_admin_token.as_ref()

@@ -1,19 +1,7 @@
 //! The client scenarios of the official MCP conformance suite.
 
-use std::process::Command;
-use std::sync::LazyLock;
-
-use serde_json::Value;
-
 use super::node;
-
-static CLIENT: LazyLock<String> = LazyLock::new(|| {
-    let arguments = ["build", "--workspace", "--bin", "conformance-client", "--message-format", "json"];
-    let build = Command::new(env!("CARGO")).args(arguments).output().unwrap();
-    assert!(build.status.success(), "{}", String::from_utf8_lossy(&build.stderr));
-    let mut messages = serde_json::Deserializer::from_slice(&build.stdout).into_iter::<Value>().flatten();
-    messages.find_map(|message| Some(message["executable"].as_str()?.to_owned())).unwrap()
-});
+use crate::support::programs::built;
 
 /// Runs every scenario of a revision. Returns how many passed, and in how many the client refused to go on, which is
 /// what some of them demand.
@@ -23,7 +11,7 @@ async fn run(revision: &str) -> (usize, usize) {
         .args(["--import", "./loopback.js", "node_modules/@modelcontextprotocol/conformance/dist/index.js", "client"])
         .args(["--suite", "all", "--spec-version", revision, "--timeout", "300000", "--verbose"])
         .args(["--expected-failures", "conformance-client-failures.yml", "--command"])
-        .arg(format!("'{}'", *CLIENT));
+        .arg(format!("'{}'", built("conformance-client").display()));
     let output = suite.output().await.unwrap();
     let (report, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "{log}\n{report}");

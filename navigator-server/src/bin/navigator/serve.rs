@@ -51,6 +51,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 async fn greet(gateway: &Gateway, file: &ConfigArgs) -> Result<()> {
     let url = gateway.url();
     say(format!("Navigator {}\n\n  MCP endpoint  {url}/mcp\n  Console       {url}/console", env!("CARGO_PKG_VERSION")));
+    gateway.address().inspect(|address| say(format!("  Listening on  {address}")));
     if let Some(token) = gateway.generated_admin_token() {
         say(format!("  Admin token   {}  (kept in the data folder, as admin-token)", token.expose()));
     }
