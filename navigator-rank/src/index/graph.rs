@@ -5,10 +5,13 @@ use hnsw_rs::prelude::{Distance, Hnsw};
 use super::catalog::Slot;
 use crate::vector::{Vector, cosine};
 
-const LINKS: usize = 16;
+/// hnsw_rs drops the longest link of a point that has too many, which cuts clusters of similar tools off from each
+/// other. Ample room keeps those links.
+const LINKS: usize = 32;
 const LAYERS: usize = 16;
-const BUILD_BREADTH: usize = 128;
-const SEARCH_BREADTH: usize = 96;
+/// More than twice the links, or hnsw_rs takes every candidate without choosing diverse ones.
+const BUILD_BREADTH: usize = 72;
+const SEARCH_BREADTH: usize = 192;
 
 struct Cosine;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use navigator_core::ports::Lesson;
 use navigator_core::{Digest, ProjectId, Result, UserId};
-use tokio::time::{sleep, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::catalog::tool_key;
 use super::experience::{Learned, lesson_key};
@@ -99,8 +99,13 @@ impl Shared {
 
     /// Loads the lessons of new projects, picks up what other replicas learned, and lets go of unused projects.
     pub(super) async fn keep_reading_lessons(&self) {
+        let mut polls = interval(POLL_INTERVAL);
+        polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let only_new = timeout(POLL_INTERVAL, self.new_project.notified()).await.is_ok();
+            let only_new = tokio::select! {
+                _ = polls.tick() => false,
+                () = self.new_project.notified() => true,
+            };
             for project in self.all_projects() {
                 if !only_new || !project.experience.read().loaded {
                     let _turn = self.lesson_turn.lock().await;
