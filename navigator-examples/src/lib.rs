@@ -1,3 +1,4 @@
 //! Runnable examples, sample servers and benchmarks for Navigator.
 
+pub mod demo;
 pub mod samples;

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod connector;
+mod context_maps;
 mod oauth;
 mod ranking;
 mod storage;

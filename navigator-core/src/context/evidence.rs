@@ -85,7 +85,8 @@ impl Evidence {
             said.filter_map(|(_, value)| value.as_str()).collect::<Vec<_>>()
         });
         let lines = responses.iter().flat_map(|response| response.reading.prose.lines()).map(|line| vec![line]);
-        let passages: Vec<Vec<&str>> = fields.chain(lines).collect();
+        let mut seen = HashSet::new();
+        let passages: Vec<Vec<&str>> = fields.chain(lines).filter(|passage| seen.insert(passage.clone())).collect();
         let quoted = passages.iter().flatten().flat_map(|text| references(text));
         evidence.quoted = quoted.filter(|id| !owned.contains(id)).take(MAX_REFERENCES).collect();
 
@@ -106,6 +107,11 @@ impl Evidence {
         }
         evidence.topics = topics(&passages, groups);
         evidence
+    }
+
+    /// Whether a word names one of this server's things, or is one of its topics.
+    pub(super) fn features(&self, word: &str) -> bool {
+        self.names.iter().map(|(name, _)| name).chain(&self.topics).any(|own| own.eq_ignore_ascii_case(word))
     }
 
     /// Whether a name occurs in this server's texts.

@@ -1,20 +1,18 @@
 //! One run over one account: calls until the budget is spent or nothing new turns up, then the card.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 
+use super::advice::Advice;
 use super::card::Card;
 use super::findings::Findings;
 use super::planner::{Planner, Yield};
 use super::reading::{self, Expected};
-use super::{advisor, words, writing};
+use super::{wording, words, writing};
 use crate::ports::LanguageModel;
 use crate::{Error, JsonObject, Result, Server, Tool, ToolError, ToolErrorKind, ToolResult};
-
-const MAX_CONSULTATIONS: usize = 4;
 
 pub(super) type Call<'a> =
     &'a (dyn Fn(Arc<Tool>, JsonObject) -> BoxFuture<'a, Result<ToolResult, ToolError>> + Send + Sync);
@@ -35,7 +33,7 @@ impl Exploration<'_> {
         let responses = findings.most_informative(settings.max_responses);
         let mut card = writing::write(self.server, &responses, self.now);
         if let Some(model) = self.model
-            && let Err(error) = advisor::reword(model, &planner.steering.instructions, &responses, &mut card).await
+            && let Err(error) = wording::reword(model, &planner.steering.instructions, &responses, &mut card).await
         {
             tracing::warn!(server = %self.server.name, %error, "the language model's wording was not used");
         }
@@ -48,30 +46,9 @@ impl Exploration<'_> {
         let mut last_failure = None;
         let (mut calls, mut outages) = (0, 0);
         // A model gets half of the calls at most, so that poor choices still leave a good card.
-        let (mut advice, mut advised_calls, mut consultations) = (VecDeque::new(), 0, 0);
+        let mut advice = Advice::new(self.model, budget.div_ceil(2));
         while calls < budget {
-            let may_advise = advised_calls < budget.div_ceil(2);
-            if let Some(model) =
-                self.model.filter(|_| may_advise && advice.is_empty() && consultations < MAX_CONSULTATIONS)
-            {
-                consultations += 1;
-                match advisor::choose(model, planner, &findings).await {
-                    Ok(calls) => advice = calls.into(),
-                    Err(error) => {
-                        tracing::warn!(server = %self.server.name, %error, "the language model chose no calls");
-                        consultations = MAX_CONSULTATIONS;
-                    }
-                }
-            }
-            let advised =
-                std::iter::from_fn(|| advice.pop_front().filter(|_| may_advise)).find_map(|call: advisor::Choice| {
-                    let step = planner.adopt(&call.tool, call.parameters, &findings);
-                    step.inspect_err(
-                        |reason| tracing::debug!(%reason, "a call that the language model chose was left out"),
-                    )
-                    .ok()
-                });
-            advised_calls += usize::from(advised.is_some());
+            let advised = advice.next(planner, &findings).await;
             let Some(step) = advised.or_else(|| planner.next(&findings)) else { break };
 
             calls += 1;

@@ -14,7 +14,7 @@ use crate::mask;
 const MAX_NAME_CHARS: usize = 80;
 
 /// Fields that sort things into groups, so their values are worth naming.
-const GROUPINGS: Vocabulary = Vocabulary(
+pub(super) const GROUPINGS: Vocabulary = Vocabulary(
     "people teams projects labels tags categories spaces channels repositories customers companies organizations \
      departments accounts components milestones sprints boards collections databases workspaces services topics \
      vendors cities countries regions products",
@@ -52,7 +52,9 @@ pub(super) fn take(responses: &[Response]) -> Vec<Group> {
         for record in records.into_iter().filter(|record| record.get("root").is_some() || is_telling(record)) {
             let whole = is_whole(response, record);
             let group = group(&mut groups, &record.kind);
-            if seen.insert(record.identity()) {
+            // A page that was read by its id shows only its title, and is the page that was listed.
+            let listed = record.fields.len() == 1 && label(record).is_some_and(|name| group.names.contains(&name));
+            if seen.insert(record.identity()) && !listed {
                 group.complete = whole && (group.complete || group.records == 0);
                 group.records += 1;
                 group.quoted |= record.name().is_none() && record.body().is_some();

@@ -3,7 +3,7 @@
 //! A refresh goes `schedule` → `refresh` → `explore`, which loops over `planner` (within `safety`), the call and
 //! `reading`, and ends in `writing`. `shelf` decides who sees the stored cards.
 
-mod advisor;
+mod advice;
 mod card;
 mod evidence;
 mod explore;
@@ -14,6 +14,7 @@ mod kinds;
 mod operate;
 mod plan;
 mod planner;
+mod prompt;
 mod reading;
 mod refresh;
 mod relations;
@@ -24,6 +25,7 @@ mod shelf;
 mod steering;
 #[cfg(test)]
 mod tests;
+mod wording;
 mod words;
 mod writing;
 

@@ -14,6 +14,8 @@ use crate::{Server, Tool};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ExplorationPlan {
+    /// Whether the server is explored at all.
+    pub enabled: bool,
     /// The configured instructions, or the generated ones.
     pub instructions: String,
     /// Every tool of the server, in its order.
@@ -44,14 +46,18 @@ impl ExplorationPlan {
                 (Ok(_), None) if planner.steering.refuses(tool.name()) => "the instructions rule it out".into(),
                 (Ok(_), None) => "other tools promise more".into(),
                 (Ok(reason), Some(inputs)) if planner.is_last_resort(inputs) => {
-                    format!("{reason}, but it says little about the data, so it is a last resort")
+                    format!("{reason}; a last resort, since it says little about the data")
                 }
                 (Ok(reason), Some(_)) => reason.into(),
             };
             let parameters = inputs.map(|inputs| sources(inputs)).unwrap_or_default();
             PlannedTool { name: tool.name().to_owned(), used: inputs.is_some(), reason, parameters }
         };
-        Self { tools: tools.iter().map(planned).collect(), instructions: planner.steering.instructions.clone() }
+        Self {
+            enabled: server.extraction.enabled,
+            tools: tools.iter().map(planned).collect(),
+            instructions: planner.steering.instructions.clone(),
+        }
     }
 }
 

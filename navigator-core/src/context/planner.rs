@@ -10,7 +10,7 @@ use super::findings::{Findings, Found};
 use super::inputs::{Inputs, Need, Source};
 use super::steering::Steering;
 use super::words::{Vocabulary, split};
-use super::{safety, schema};
+use super::{kinds, safety, schema};
 use crate::text::head;
 use crate::{JsonObject, Server, Tool};
 
@@ -31,6 +31,8 @@ pub(super) struct Step {
     pub(super) folder: Option<String>,
     /// Whether the instructions point at it.
     pub(super) asked_for: bool,
+    /// Whether a language model chose it.
+    pub(super) advised: bool,
 }
 
 impl Step {
@@ -161,6 +163,7 @@ impl Planner {
             return Err("the instructions rule it out".into());
         }
         let step = Step {
+            advised: true,
             folder,
             depth: usize::from(!inputs.needs.is_empty()),
             ..start(inputs, arguments, tally.refusals == 0)
@@ -174,6 +177,10 @@ impl Planner {
         let Some((_, tally)) = self.tools.iter_mut().find(|(inputs, _)| Arc::ptr_eq(inputs, &step.inputs)) else {
             return;
         };
+        // A model's poor parameters say nothing about the tool.
+        if step.advised && matches!(outcome, Yield::Empty | Yield::Refused) {
+            return;
+        }
         tally.calls += 1;
         tally.hits += usize::from(matches!(outcome, Yield::New | Yield::Known));
         tally.fruitless = if outcome == Yield::New { 0 } else { tally.fruitless + 1 };
@@ -210,10 +217,12 @@ impl Planner {
                 Source::Choice(values) => values.clone(),
                 _ => {
                     let terms = self.steering.wanted.iter().map(String::as_str).take(3);
-                    // Many searches return everything for one of these.
-                    let catch_alls = ["", "*", "the"]
-                        .into_iter()
-                        .filter(|_| tally.hits == 0 || tally.fruitless == 0 && findings.responses.len() < 2);
+                    // Many searches return everything for one of these. That ignores the time window, and may reach
+                    // far beyond the user's own data, so it is only for servers that have shown little else.
+                    let shown = |found: Found| found.record.kind == inputs.kind || inputs.kind == kinds::ITEMS;
+                    let needed =
+                        tally.hits == 0 && findings.records().nth(9).is_none() && !findings.records().any(shown);
+                    let catch_alls = ["", "*", "the"].into_iter().filter(|_| needed);
                     let parameter = parameters.iter().find(|parameter| parameter.name == need.name);
                     terms.chain(catch_alls).filter_map(|term| parameter?.shaped(&term.into())).collect()
                 }
@@ -232,7 +241,10 @@ impl Planner {
     /// One call for each thing found that the tool can be asked about.
     fn link(&self, base: &Step, needs: &[&Need], tally: &Tally, findings: &Findings) -> Vec<(f32, Step)> {
         let parameters = schema::parameters(&base.inputs.tool);
-        let shaped = |need: &Need, value: &Value| parameters.iter().find(|it| it.name == need.name)?.shaped(value);
+        let shaped = |need: &Need, value: &Value| {
+            let parameter = parameters.iter().find(|it| it.name == need.name)?;
+            parameter.shaped(value).filter(|_| value.as_str().is_none_or(|text| safety::is_safe_value(parameter, text)))
+        };
         // When asking by one attribute has brought nothing, the next is tried: the id in place of the name.
         let attempt = tally.refusals.saturating_sub(usize::from(!base.inputs.extras.is_empty()));
         let attempt = if tally.hits == 0 { attempt.max(tally.calls / 2) } else { attempt };
@@ -288,7 +300,7 @@ impl Planner {
 fn start(inputs: &Arc<Inputs>, mut arguments: JsonObject, with_extras: bool) -> Step {
     arguments.extend(inputs.fixed.clone());
     arguments.extend(inputs.extras.clone().into_iter().filter(|_| with_extras));
-    Step { inputs: inputs.clone(), arguments, depth: 0, folder: None, asked_for: false }
+    Step { inputs: inputs.clone(), arguments, depth: 0, folder: None, asked_for: false, advised: false }
 }
 
 /// How much a tool's first call is likely to tell.

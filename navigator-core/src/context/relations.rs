@@ -15,7 +15,9 @@ const SHOWN: usize = 3;
 const QUOTED_ID: f64 = 1.0;
 const SHARED_ID: f64 = 0.5;
 const LONG_NAME: f64 = 0.7;
-const PERSON: f64 = 0.4;
+const PERSON: f64 = 0.5;
+/// A name of one word that stands out on both cards, as a project's name does.
+const FEATURED_NAME: f64 = 0.5;
 const SHORT_NAME: f64 = 0.3;
 const TOPIC: f64 = 0.15;
 /// The cosine that the cards of unrelated servers reach by chance, and the one that makes a relation by itself.
@@ -59,11 +61,16 @@ fn relation<'a>(one: Side<'a>, other: Side<'a>) -> Option<CardRelation> {
     let mut seen = HashSet::new();
     let mut named = [names(ours, theirs), names(theirs, ours)].concat();
     named.retain(|(name, _)| seen.insert(words::key(name)));
+    let name_weight = |(name, kind): &(String, String)| match split(name).len() {
+        1 if ours.features(name) && theirs.features(name) => FEATURED_NAME,
+        1 => SHORT_NAME,
+        _ if kind == kinds::PEOPLE => PERSON,
+        _ => LONG_NAME,
+    };
     named.sort_by(|a, b| name_weight(b).total_cmp(&name_weight(a)));
     // Single words are shared by chance, the more the larger the cards are, so they can't make a relation alone.
-    let (short, long): (Vec<f64>, Vec<f64>) =
-        named.iter().map(|name| name_weight(name)).partition(|&it| it <= SHORT_NAME);
-    weight += long.iter().sum::<f64>() + short.iter().take(2).sum::<f64>();
+    let (short, long): (Vec<_>, Vec<_>) = named.iter().copied().partition(|(name, _)| split(name).len() == 1);
+    weight += long.into_iter().map(name_weight).sum::<f64>() + short.into_iter().map(name_weight).sum::<f64>().min(0.8);
     let (people, things): (Vec<_>, Vec<_>) = named.into_iter().partition(|(_, kind)| kind == kinds::PEOPLE);
     for (verb, names) in [("mention", things), ("name", people)].into_iter().filter(|(_, names)| !names.is_empty()) {
         sentences.push(format!("Both {verb} {}.", some(names.iter().map(|(name, _)| name))));
@@ -100,14 +107,6 @@ fn quotes<'a>(from: &Evidence, to: &'a Evidence) -> Vec<&'a (String, String)> {
 /// The names of `to`'s things that `from` mentions.
 fn names<'a>(from: &Evidence, to: &'a Evidence) -> Vec<&'a (String, String)> {
     to.names.iter().filter(|(name, _)| from.mentions(name)).collect()
-}
-
-fn name_weight((name, kind): &(String, String)) -> f64 {
-    match split(name).len() {
-        1 => SHORT_NAME,
-        _ if kind == kinds::PEOPLE => PERSON,
-        _ => LONG_NAME,
-    }
 }
 
 fn some<'a>(items: impl Iterator<Item = &'a String>) -> String {

@@ -139,7 +139,8 @@ pub(super) fn check_arguments(tool: &Tool, arguments: &JsonObject, seen: impl Fn
             Value::Object(_) | Value::Array(_) => true,
             _ => false,
         };
-        if is_switch(parameter) || is_destination(parameter) || takes_program(parameter) || values.iter().any(refused) {
+        let dangers = [is_switch, is_destination, is_address, takes_program];
+        if dangers.iter().any(|is| is(parameter)) || values.iter().any(refused) {
             return Err(format!("`{name}` could do more than read"));
         }
     }
@@ -240,11 +241,9 @@ fn off_limits(name: &[String], description: &str) -> Result<(), String> {
 fn harmless(parameter: &Parameter) -> Result<(), String> {
     let (name, default) = (parameter.name, parameter.default());
     let in_effect = parameter.required || default.is_some_and(|default| default != false && default != "");
-    let address = parameter.words.last().is_some_and(|word| ADDRESS.has(&singular(word)))
-        || matches!(parameter.field("format").and_then(Value::as_str), Some("uri" | "url" | "iri"));
     let writes_by_default = default.and_then(Value::as_str).is_some_and(|value| !is_safe_value(parameter, value));
     let writing_choice = |choice: &Value| writing_verb(&split(choice.as_str().unwrap_or_default()), true).is_some();
-    if address && in_effect {
+    if is_address(parameter) && in_effect {
         Err(format!("it fetches the address given in `{name}`"))
     } else if takes_program(parameter) && in_effect {
         Err(format!("it runs whatever is given in `{name}`"))
@@ -255,6 +254,11 @@ fn harmless(parameter: &Parameter) -> Result<(), String> {
     } else {
         Ok(())
     }
+}
+
+fn is_address(parameter: &Parameter) -> bool {
+    parameter.words.last().is_some_and(|word| ADDRESS.has(&singular(word)))
+        || matches!(parameter.field("format").and_then(Value::as_str), Some("uri" | "url" | "iri"))
 }
 
 /// A flag such as `mark_as_read` or `create_if_missing`.

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use super::card::{self, Card};
 use super::evidence::Evidence;
 use super::findings::Response;
-use super::inventory::{self, Group};
+use super::inventory::{self, GROUPINGS, Group};
 use super::reading::Record;
 use super::words::{self, capitalized, counted, listed};
 use crate::Server;
 
 pub(super) const MAX_KINDS: usize = 8;
 pub(super) const MAX_NAMES: usize = 8;
-const MAX_QUOTES: usize = 3;
+const MAX_QUOTES: usize = 5;
 
 pub(super) fn write(server: &Server, responses: &[Response], now: Timestamp) -> Card {
     let groups = inventory::take(responses);
@@ -63,10 +63,8 @@ fn summary(server: &Server, groups: &[Group], topics: &[String], tools: &[String
         (true, true) => format!("{name} answers in free text, of which a sample was read."),
     }];
 
-    let short = |group: &&Group| !group.quoted && group.names.iter().take(3).all(|name| name.len() <= 40);
-    let examples = groups.iter().filter(short).filter(|group| !group.names.is_empty()).take(3);
-    let examples: Vec<_> =
-        examples.map(|group| format!("{} include {}", group.kind, listed(group.names.iter().take(3)))).collect();
+    let telling = |group: &&Group| !group.quoted && (group.records > 0 || GROUPINGS.has(&group.kind));
+    let examples: Vec<_> = groups.iter().filter(telling).filter_map(examples).take(3).collect();
     if !examples.is_empty() {
         sentences.push(format!("Its {}.", examples.join("; its ")));
     }
@@ -75,6 +73,14 @@ fn summary(server: &Server, groups: &[Group], topics: &[String], tools: &[String
     }
     sentences.push(format!("This was read with {}.", listed(tools.iter().take(4).map(|tool| words::clip(tool, 64)))));
     sentences.join(" ")
+}
+
+/// `channels include a, b and c`. Of long names, such as the titles of issues, one is enough.
+fn examples(group: &Group) -> Option<String> {
+    let first = group.names.first()?;
+    let short = group.names.iter().take(3).all(|name| name.len() <= 40);
+    let names = if short { listed(group.names.iter().take(3)) } else { format!("“{first}”") };
+    Some(format!("{} include {names}", group.kind))
 }
 
 fn coverage(server: &Server, responses: &[Response], groups: &[Group], now: Timestamp) -> String {

@@ -78,7 +78,9 @@ impl Engine {
     /// A view without any navigator's rules, for the engine's own work. Its events carry `name` as their navigator.
     pub(crate) fn unrestricted_view(&self, project: &ProjectId, name: &str, user: Option<&UserId>) -> Result<View> {
         let caller = user.into_iter().fold(Caller::new(project, name), Caller::with_user);
-        Ok(View { caller, project: self.project(project)?, instance: InstanceState::new(&Instance::new(name)) })
+        // Nobody would read a link, so none is made.
+        let instance = InstanceState::new(&Instance { in_chat_auth: Some(false), ..Instance::new(name) });
+        Ok(View { caller, project: self.project(project)?, instance })
     }
 
     /// Credential, then catalog, then policy: which of a server's tools this caller may see.

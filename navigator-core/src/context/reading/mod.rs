@@ -19,11 +19,11 @@ const MAX_FIELD_BYTES: usize = 4096;
 const MAX_PROSE_BYTES: usize = 16 * 1024;
 
 const NAMES: [&str; 11] = [
-    "title",
     "display_name",
     "real_name",
     "full_name",
     "name",
+    "title",
     "subject",
     "summary",
     "label",
@@ -110,7 +110,11 @@ impl Reading {
         if self.records.len() >= MAX_RECORDS {
             self.partial = true;
         } else if !fields.is_empty() {
-            self.records.push(Record { kind: kind.to_owned(), fields });
+            let mut record = Record { kind: kind.to_owned(), fields };
+            let parts = record.text(&["first_name", "firstname"]).zip(record.text(&["last_name", "lastname"]));
+            let name = parts.map(|(first, last)| ("full_name".to_owned(), format!("{first} {last}").into()));
+            record.fields.extend(name);
+            self.records.push(record);
         }
     }
 

@@ -89,6 +89,17 @@ async fn a_refused_name_is_followed_by_the_id() {
 }
 
 #[tokio::test]
+async fn a_found_value_never_becomes_an_action_a_flag_or_an_address() {
+    let events = json!([{"id": "--force", "action": "delete"}, {"id": "https://example.com/x"}, {"id": "e3"}]);
+    let fake = Fake::new("s")
+        .answering("list_events", events)
+        .tool("get_event", json!({"event_id": "string"}), |_| json!("An event"))
+        .tool("get_thing", json!({"action": "string"}), |_| json!("A thing"));
+    fake.card().await;
+    assert_eq!((fake.calls_of("get_event"), fake.calls_of("get_thing")), (vec![json!({"event_id": "e3"})], vec![]));
+}
+
+#[tokio::test]
 async fn folders_are_walked_and_only_harmless_documents_are_opened() {
     let fake = Fake::new("files")
         .answering("list_allowed_directories", "Allowed directories:\n/srv/.store".into())

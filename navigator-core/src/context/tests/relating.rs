@@ -32,6 +32,16 @@ async fn shared_names_are_named() {
 }
 
 #[tokio::test]
+async fn a_person_and_a_project_in_common_are_enough() {
+    let commits =
+        card("list_commits", json!([{"message": "Begin", "author": "Ada Byrne", "repository": "kestrel"}])).await;
+    let graph =
+        card("read_graph", json!([{"name": "Kestrel", "type": "project"}, {"name": "Ada Byrne", "type": "person"}]))
+            .await;
+    assert!(between(&commits, &graph).is_some());
+}
+
+#[tokio::test]
 async fn what_any_two_servers_share_makes_no_relation() {
     let unrelated = async |subject: &str| {
         let page = |title: &str| json!({"id": "DOC-1", "title": title, "author": "Mei Tanaka", "text": "UTF-8, see https://example.com/help"});

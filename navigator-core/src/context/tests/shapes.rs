@@ -56,6 +56,14 @@ async fn records_that_name_their_own_kind_are_grouped_by_it() {
 }
 
 #[tokio::test]
+async fn people_go_by_their_names_and_not_by_their_titles() {
+    let contacts =
+        json!([{"name": "Ada Byrne", "title": "Buyer"}, {"firstName": "Tomas", "lastName": "Novak", "title": "Buyer"}]);
+    let card = Fake::new("crm").answering("list_contacts", contacts).card().await;
+    assert_eq!(names(&card, "contacts"), ["Ada Byrne", "Tomas Novak"]);
+}
+
+#[tokio::test]
 async fn no_response_panics_or_makes_a_large_card() {
     let pieces = [
         "{",

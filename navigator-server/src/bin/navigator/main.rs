@@ -4,6 +4,7 @@ mod check;
 mod console;
 mod data;
 mod eval;
+mod extract;
 mod keys;
 mod link;
 mod serve;
@@ -48,6 +49,8 @@ enum Command {
     Check(check::Args),
     /// Show the tools that an intent finds
     Suggest(suggest::Args),
+    /// Explore servers and write their context cards now
+    Extract(extract::Args),
     /// Make, list and revoke API keys
     #[command(subcommand)]
     Keys(keys::Command),
@@ -71,6 +74,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Stdio(args) => stdio::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Suggest(args) => suggest::run(args).await,
+        Command::Extract(args) => extract::run(args).await,
         Command::Keys(command) => keys::run(command).await,
         Command::Link(args) => link::run(args).await,
         Command::Eval(args) => eval::run(args).await,
