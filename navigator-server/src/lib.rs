@@ -29,5 +29,8 @@ pub mod endpoint;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 
+#[cfg(any(feature = "admin", feature = "endpoint"))]
+mod throttle;
+
 #[cfg(feature = "defaults")]
 pub use defaults::builder;

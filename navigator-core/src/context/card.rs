@@ -1,6 +1,7 @@
 //! A card as it is stored, and as an agent reads it.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,7 +38,7 @@ pub(super) struct Embedding {
 }
 
 /// What data lives where: the result of `get_context_map`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ContextMap {
     /// One card per server, in the project's order.
@@ -47,7 +48,7 @@ pub struct ContextMap {
 }
 
 /// What exploration saw on one server.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ContextCard {
     /// The server.
@@ -65,7 +66,7 @@ pub struct ContextCard {
 }
 
 /// A link between the data of two servers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CardRelation {
     /// The server that refers to the other, where that can be told.

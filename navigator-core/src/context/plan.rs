@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::inputs::{Inputs, Source};
@@ -11,7 +12,7 @@ use super::{safety, words};
 use crate::{Server, Tool};
 
 /// What exploring one server would do. Making it calls no tool.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ExplorationPlan {
     /// Whether the server is explored at all.
@@ -23,7 +24,7 @@ pub struct ExplorationPlan {
 }
 
 /// Whether exploration may call one tool.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PlannedTool {
     /// The tool's name.

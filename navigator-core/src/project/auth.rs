@@ -1,5 +1,6 @@
 //! Which credential a server needs, and where it goes.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Secret};
@@ -7,7 +8,7 @@ use crate::{Error, Result, Secret};
 const MAX_VALUE_BYTES: usize = 16 * 1024;
 
 /// Who supplies a server's credential.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AuthLevel {
     /// One credential for everyone.

@@ -101,7 +101,7 @@ pub struct IntentSuggestions {
 }
 
 /// One suggested tool.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Suggestion {
     /// Its server.
@@ -134,6 +134,18 @@ impl Navigator {
         let intents: Vec<_> = intents.into_iter().map(|intent| Ok(intent.into())).collect();
         let input = check_size(intents.len(), "tool_intents", &self.engine.limits).map(|()| (intents, limit));
         self.engine.suggest_tools(&self.engine.view(caller)?, input, &CallContext::default()).await
+    }
+
+    /// What [`suggest_tools`](Self::suggest_tools) would answer, for an operator. It records no event, and takes
+    /// nothing from the caller's rate limit.
+    pub async fn preview_suggestions(
+        &self,
+        caller: &Caller,
+        intent: impl Into<ToolIntent>,
+        limit: usize,
+    ) -> crate::Result<IntentSuggestions> {
+        let view = self.engine.view(caller)?;
+        Ok(self.engine.answer(&view, vec![Ok(intent.into())], limit).await.results.swap_remove(0))
     }
 }
 
@@ -170,40 +182,7 @@ impl Engine {
             asked.map(|item| item.as_ref().map(|item| mask::excerpt(&item.intent, 500)).unwrap_or_default()).collect();
         let work = async {
             let (intents, limit) = input?;
-            let wanted = |name: &ServerName| {
-                intents.iter().flatten().any(|intent| {
-                    names(intent).is_none_or(|names| names.iter().any(|wanted| ServerName::new(wanted) == *name))
-                })
-            };
-            let servers = view.servers().filter(|server| wanted(server.name()));
-            let reach = join_all(
-                servers.map(async |server| (server.name().clone(), self.reach(view, server, Patience::Brief).await)),
-            );
-            let reach: Reach = reach.await.into_iter().collect();
-            let answers = intents.into_iter().enumerate().map(async |(position, item)| {
-                let (tag, found) = match item {
-                    Ok(intent) => {
-                        (intent.tag.clone(), self.suggest(view, &reach, &intent, limit.clamp(1, MAX_LIMIT)).await)
-                    }
-                    Err(bad) => (bad.tag, Err(bad.error)),
-                };
-                let tag = tag.unwrap_or_else(|| position.to_string());
-                match found {
-                    Ok((tools, notes)) => IntentSuggestions {
-                        tag,
-                        tools,
-                        note: (!notes.is_empty()).then(|| notes.join(" ")),
-                        error: None,
-                    },
-                    Err(error) => IntentSuggestions {
-                        tag,
-                        tools: Vec::new(),
-                        note: Some(error.message.clone()),
-                        error: Some(error),
-                    },
-                }
-            });
-            Ok(Suggestions { results: join_all(answers).await })
+            Ok(self.answer(view, intents, limit).await)
         };
         self.recorded(EventKind::SuggestTools, view, context, work, |output, event| {
             let searched = asked.into_iter().zip(&output.results).filter(|(_, answer)| answer.error.is_none());
@@ -215,6 +194,37 @@ impl Engine {
             }));
         })
         .await
+    }
+
+    async fn answer(self: &Arc<Self>, view: &View, intents: Vec<Item<ToolIntent>>, limit: usize) -> Suggestions {
+        let wanted = |name: &ServerName| {
+            intents.iter().flatten().any(|intent| {
+                names(intent).is_none_or(|names| names.iter().any(|wanted| ServerName::new(wanted) == *name))
+            })
+        };
+        let servers = view.servers().filter(|server| wanted(server.name()));
+        let reach = join_all(
+            servers.map(async |server| (server.name().clone(), self.reach(view, server, Patience::Brief).await)),
+        );
+        let reach: Reach = reach.await.into_iter().collect();
+        let answers = intents.into_iter().enumerate().map(async |(position, item)| {
+            let (tag, found) = match item {
+                Ok(intent) => {
+                    (intent.tag.clone(), self.suggest(view, &reach, &intent, limit.clamp(1, MAX_LIMIT)).await)
+                }
+                Err(bad) => (bad.tag, Err(bad.error)),
+            };
+            let tag = tag.unwrap_or_else(|| position.to_string());
+            match found {
+                Ok((tools, notes)) => {
+                    IntentSuggestions { tag, tools, note: (!notes.is_empty()).then(|| notes.join(" ")), error: None }
+                }
+                Err(error) => {
+                    IntentSuggestions { tag, tools: Vec::new(), note: Some(error.message.clone()), error: Some(error) }
+                }
+            }
+        });
+        Suggestions { results: join_all(answers).await }
     }
 
     /// One intent's tools, and the notes that go with them.

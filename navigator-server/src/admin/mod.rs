@@ -1,1 +1,75 @@
-//! admin
+//! What operators use: the admin API, the console and Prometheus metrics, all behind one token.
+//!
+//! ```
+//! # use navigator_core::{Navigator, Result, Secret};
+//! use navigator_server::admin::Admin;
+//!
+//! /// Serves `/ops/api/...`, `/ops/console` and `/ops/metrics`.
+//! fn app(navigator: Navigator, token: Secret) -> Result<axum::Router> {
+//!     Ok(axum::Router::new().nest("/ops", Admin::new(navigator, token)?.router()))
+//! }
+//! ```
+
+mod api;
+mod failure;
+mod token;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+use navigator_core::ports::History;
+use navigator_core::{Navigator, ProjectId, Result, Secret};
+
+use self::token::Token;
+
+/// How long a read waits for recent events to be stored. A sink that is down must not hold up the operator.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Serves `/api/...`, `/console` and `/metrics` for one engine.
+pub struct Admin {
+    navigator: Navigator,
+    token: Token,
+    #[cfg(feature = "upstream")]
+    links: Option<crate::oauth::Links>,
+}
+
+impl Admin {
+    /// Routes that `token` opens, for every project of the engine. The token must have at least 16 characters.
+    pub fn new(navigator: Navigator, token: impl Into<Secret>) -> Result<Self> {
+        Ok(Self {
+            navigator,
+            token: Token::new(token.into())?,
+            #[cfg(feature = "upstream")]
+            links: None,
+        })
+    }
+
+    /// Adds the routes that make authentication links.
+    #[cfg(feature = "upstream")]
+    #[must_use]
+    pub fn links(mut self, links: crate::oauth::Links) -> Self {
+        self.links = Some(links);
+        self
+    }
+
+    /// The routes. They work under any path prefix.
+    pub fn router(self) -> Router {
+        let admin = Arc::new(self);
+        api::router(&admin).route_layer(from_fn_with_state(admin.clone(), token::require_bearer)).with_state(admin)
+    }
+
+    /// The history, once the project is known to exist and its latest events have had a moment to be stored.
+    async fn history(&self, project: &ProjectId) -> Result<&dyn History> {
+        self.navigator.project(project)?;
+        let _ = tokio::time::timeout(FLUSH_PATIENCE, self.navigator.flush()).await;
+        Ok(self.navigator.history())
+    }
+}
+
+impl std::fmt::Debug for Admin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Admin").field("navigator", &self.navigator).finish_non_exhaustive()
+    }
+}

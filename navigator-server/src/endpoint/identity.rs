@@ -1,48 +1,14 @@
 //! Who a request is from.
 
-use std::net::{IpAddr, SocketAddr};
-use std::num::NonZeroUsize;
-use std::time::Duration;
-
-use axum::extract::ConnectInfo;
 use http::request::Parts;
 use http::{HeaderMap, StatusCode, header};
-use lru::LruCache;
 use navigator_core::{Caller, ErrorKind, Navigator, UserId};
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::Refusal;
+use crate::throttle::{MISTAKES, Throttle};
 
 const API_KEY: &str = "x-api-key";
 const MAX_ID_BYTES: usize = 320;
-const WRONG_KEYS: u32 = 10;
-const WINDOW: Duration = Duration::from_secs(60);
-const PENALTY: Duration = Duration::from_millis(250);
-const ADDRESSES: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
-
-/// Counts wrong keys by address. A right key is never refused for others' mistakes, since behind a proxy everyone
-/// has the same address.
-pub(super) struct Throttle(Mutex<LruCache<Option<IpAddr>, (Instant, u32)>>);
-
-impl Default for Throttle {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::sparse(ADDRESSES)))
-    }
-}
-
-impl Throttle {
-    /// Counts one wrong key, and says whether there have been too many.
-    fn exceeded_by(&self, address: Option<IpAddr>) -> bool {
-        let mut addresses = self.0.lock();
-        let (since, count) = addresses.get_or_insert_mut(address, || (Instant::now(), 0));
-        if since.elapsed() > WINDOW {
-            (*since, *count) = (Instant::now(), 0);
-        }
-        *count = count.saturating_add(1);
-        *count > WRONG_KEYS
-    }
-}
 
 /// The request's caller. The key is taken out of the request, so that nothing further on can log it.
 pub(super) async fn caller(navigator: &Navigator, throttle: &Throttle, request: &mut Parts) -> Result<Caller, Refusal> {
@@ -73,11 +39,9 @@ async fn by_key(navigator: &Navigator, throttle: &Throttle, request: &Parts) -> 
         Ok(caller) => return Ok(caller),
         Err(error) => error,
     };
-    let address = request.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
     Err(match error.kind() {
-        ErrorKind::NotFound if throttle.exceeded_by(address) => {
-            tokio::time::sleep(PENALTY).await;
-            Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("More than {WRONG_KEYS} wrong API keys in a minute."))
+        ErrorKind::NotFound if throttle.penalize(request).await => {
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("More than {MISTAKES} wrong API keys in a minute."))
         }
         ErrorKind::NotFound => Refusal::new(StatusCode::UNAUTHORIZED, format!("Refused: {error}.")),
         ErrorKind::Denied => Refusal::new(StatusCode::FORBIDDEN, format!("Refused: {error}.")),

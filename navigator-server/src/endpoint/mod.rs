@@ -30,8 +30,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::handler::{Handler, VISIT, Visit};
 use self::hosts::Hosts;
-use self::identity::Throttle;
 use self::sessions::Sessions;
+use crate::throttle::Throttle;
 
 /// The MCP endpoint of an engine, as an axum route.
 ///

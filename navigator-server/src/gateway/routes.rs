@@ -12,12 +12,13 @@ use navigator_core::{Navigator, Result, Secret};
 use serde_json::json;
 
 use super::Gateway;
+use crate::admin::Admin;
 use crate::config::settings::Settings;
 use crate::connect::{BrowserIdentity, Pages};
 use crate::endpoint::Endpoint;
 use crate::endpoint::hosts::Hosts;
 
-pub(super) fn all(gateway: &Gateway, settings: &Settings, _admin_token: Secret) -> Result<(Router, Endpoint)> {
+pub(super) fn all(gateway: &Gateway, settings: &Settings, admin_token: Secret) -> Result<(Router, Endpoint)> {
     let navigator = &gateway.navigator;
     let mut hosts = settings.allowed_hosts.clone();
     hosts.extend(url::Url::parse(&gateway.url).ok().and_then(|url| url.host_str().map(str::to_owned)));
@@ -28,11 +29,13 @@ pub(super) fn all(gateway: &Gateway, settings: &Settings, _admin_token: Secret) 
         .legacy_sessions(settings.legacy_sessions);
     let identity = BrowserIdentity::from_settings(settings.sign_in.as_ref(), &gateway.url)?;
     let pages = Pages::new(navigator.clone(), gateway.links.clone(), identity).router();
-    // Probes come by address, so the health routes answer under any name.
+    let admin = Admin::new(navigator.clone(), admin_token)?.links(gateway.links.clone());
+    // Probes and scrapers come by address, so the health and admin routes answer under any name.
     let routes = Router::new()
         .route("/mcp", endpoint.route())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness).with_state(navigator.clone()))
+        .merge(admin.router())
         .merge(under_hosts(pages, &hosts));
     Ok((routes, endpoint))
 }

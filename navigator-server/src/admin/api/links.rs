@@ -1,0 +1,40 @@
+//! Authentication links that an operator hands out.
+
+use std::sync::Arc;
+
+use navigator_core::{Account, Error, InstanceId, Owner, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::input::{AtServer, ForUser, InProject, User, caller};
+use crate::admin::Admin;
+use crate::oauth::Links;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LinkRequest {
+    user: User,
+    /// The navigator whose user-level servers are offered. It can be left out if the project has only one.
+    navigator: Option<InstanceId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Link {
+    authentication_link: String,
+}
+
+pub(super) async fn for_user(admin: Arc<Admin>, at: InProject, request: LinkRequest) -> Result<Link> {
+    let caller = caller(&admin.navigator, at.project, request.navigator, Some(request.user))?;
+    Ok(Link { authentication_link: links(&admin)?.for_user(&caller).await? })
+}
+
+pub(super) async fn for_account(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Result<Link> {
+    let account = Account::new(at.project, at.server, whose.user.map_or(Owner::Project, |user| Owner::User(user.0)));
+    // This refuses an owner who is not the one to supply the credential.
+    admin.navigator.connection(&account).await?;
+    Ok(Link { authentication_link: links(&admin)?.for_account(&account).await? })
+}
+
+fn links(admin: &Admin) -> Result<&Links> {
+    admin.links.as_ref().ok_or_else(|| Error::not_found("authentication links are not set up"))
+}

@@ -1,0 +1,71 @@
+//! The admin API. The console shows what these same handlers return.
+
+pub(super) mod analytics;
+pub(super) mod context;
+mod credentials;
+pub(super) mod input;
+mod keys;
+#[cfg(feature = "upstream")]
+mod links;
+mod operations;
+mod projects;
+pub(super) mod suggestions;
+pub(super) mod users;
+
+use std::sync::Arc;
+
+use axum::Router;
+use http::Method;
+
+use self::operations::Operations;
+use super::Admin;
+
+#[cfg_attr(not(feature = "upstream"), expect(unused_variables))]
+#[rustfmt::skip]
+pub(super) fn router(admin: &Admin) -> Router<Arc<Admin>> {
+    let (get, post, put, delete) = (&Method::GET, &Method::POST, &Method::PUT, &Method::DELETE);
+    let mut api = Operations::default();
+
+    api.group("Projects", "/api")
+        .add(get, "/status", "Get the engine's status", projects::status)
+        .add(get, "/projects", "List projects", projects::list);
+    api.group("Projects", "/api/projects/{project}")
+        .add(get, "", "Get a project", projects::get)
+        .add(get, "/servers", "List servers", projects::servers)
+        .add(get, "/servers/{server}", "Get a server and its tools", projects::server)
+        .add(post, "/refresh-servers", "Ask servers for their tools now", projects::refresh_servers);
+    api.group("Analytics", "/api/projects/{project}")
+        .add(get, "/analytics", "Get analytics", analytics::overview)
+        .add(get, "/analytics/unmatched-intents", "List intents that found nothing", analytics::unmatched_intents)
+        .add(get, "/sessions", "List sessions", analytics::sessions)
+        .add(get, "/sessions/{session}", "Get a session's trace", analytics::trace);
+    api.group("Users", "/api/projects/{project}/users")
+        .add(get, "", "List users", users::list)
+        .add(get, "/{user}", "Get a user's connections", users::get)
+        .add(delete, "/{user}", "Erase a user", users::erase);
+    api.group("Credentials", "/api/projects/{project}/servers/{server}/credentials")
+        .add(put, "", "Set the project's credential", credentials::set_for_project)
+        .add(delete, "", "Revoke the project's credential", credentials::revoke_for_project)
+        .add(put, "/{user}", "Set a user's credential", credentials::set_for_user)
+        .add(delete, "/{user}", "Revoke a user's credential", credentials::revoke_for_user);
+    #[cfg(feature = "upstream")]
+    if admin.links.is_some() {
+        api.group("Credentials", "/api/projects/{project}")
+            .add(post, "/links", "Make a link for a user", links::for_user)
+            .add(post, "/servers/{server}/links", "Make a single-use link for one account", links::for_account);
+    }
+    api.group("API keys", "/api/projects/{project}/keys")
+        .add(get, "", "List API keys", keys::list)
+        .add(post, "", "Create an API key", keys::create)
+        .add(delete, "/{key}", "Revoke an API key", keys::revoke);
+    api.group("Suggestions", "/api/projects/{project}")
+        .add(post, "/suggestions", "Try an intent", suggestions::try_intent)
+        .add(delete, "/learning", "Reset learning", suggestions::reset_learning);
+    api.group("Context map", "/api/projects/{project}")
+        .add(get, "/context-map", "Get the context map", context::map)
+        .add(get, "/exploration", "Get exploration status", context::status)
+        .add(get, "/servers/{server}/exploration", "Plan a server's exploration", context::plan)
+        .add(post, "/servers/{server}/exploration", "Explore a server now", context::explore);
+
+    api.into_router()
+}

@@ -1,0 +1,59 @@
+//! The admin token.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
+use navigator_core::{Digest, Error, Result, Secret};
+use subtle::ConstantTimeEq as _;
+
+use super::Admin;
+use super::failure::{Failure, FailureKind};
+use crate::throttle::{MISTAKES, Throttle};
+
+pub(super) struct Token {
+    /// Comparing hashes hides the token's length too.
+    digest: Digest,
+    throttle: Throttle,
+}
+
+impl Token {
+    pub(super) fn new(token: Secret) -> Result<Self> {
+        if token.expose().trim().len() < 16 {
+            return Err(Error::invalid("the admin token must be at least 16 characters long"));
+        }
+        Ok(Self { digest: digest(token.expose()), throttle: Throttle::default() })
+    }
+
+    pub(super) async fn check(&self, offered: &str, request: &Parts) -> Result<(), Failure> {
+        if digest(offered).as_bytes().ct_eq(self.digest.as_bytes()).into() {
+            Ok(())
+        } else if self.throttle.penalize(request).await {
+            Err(Failure::new(FailureKind::Throttled, format!("more than {MISTAKES} wrong admin tokens in a minute")))
+        } else {
+            Err(Failure::new(FailureKind::Unauthorized, "that is not the admin token"))
+        }
+    }
+}
+
+fn digest(token: &str) -> Digest {
+    Digest::of(["navigator admin token", token.trim()])
+}
+
+pub(super) async fn require_bearer(State(admin): State<Arc<Admin>>, request: Request, next: Next) -> Response {
+    let (mut request, body) = request.into_parts();
+    let header = request.headers.remove(AUTHORIZATION);
+    let text = header.as_ref().and_then(|header| std::str::from_utf8(header.as_bytes()).ok()).unwrap_or_default();
+    let checked = match text.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        Some((_, token)) => admin.token.check(token, &request).await,
+        None => Err(Failure::new(FailureKind::Unauthorized, "send the admin token as `Authorization: Bearer <token>`")),
+    };
+    let response = match checked {
+        Ok(()) => next.run(Request::from_parts(request, body)).await,
+        Err(failure) => failure.into_response(),
+    };
+    ([(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], response).into_response()
+}
