@@ -57,12 +57,12 @@ impl Default for RankSettings {
             threshold: 0.45,
             threshold_step: 0.05,
             enough_tools: 5,
-            floor: 0.24,
+            floor: 0.22,
             floor_without_words: 0.42,
             clear_winner: 0.8,
             lessons_per_tool: 64,
             lessons_per_user: 16,
-            exact_scan_limit: 20_000,
+            exact_scan_limit: 30_000,
         }
     }
 }

@@ -16,7 +16,7 @@ const PROJECT: &str = "scale";
 const TOOLS_PER_SERVER: usize = 100;
 const INTENTS_PER_SET: usize = 100;
 /// Precedes a synthetic tool's number in each of its texts.
-const MARK: &str = "zq";
+const MARK: &str = "qzxq";
 
 struct Blender {
     real: Arc<Remembering>,
@@ -102,7 +102,7 @@ pub(crate) async fn run(sets: &[(String, Dataset)], real: Arc<Remembering>) -> R
         ("10,000 tools", &small_index, &small[..]),
         ("100,000 tools", &graph, &large),
         ("100,000 tools, scanned", &exact, &large),
-        ("20,000 of them, scanned", &exact, &large[..200]),
+        ("30,000 of them, scanned", &exact, &large[..300]),
     ];
     let (mut embedding, mut ranking) = (Vec::new(), runs.map(|_| Vec::new()));
     for intent in &intents {

@@ -11,7 +11,7 @@ const LINKS: usize = 32;
 const LAYERS: usize = 16;
 /// More than twice the links, or hnsw_rs takes every candidate without choosing diverse ones.
 const BUILD_BREADTH: usize = 72;
-const SEARCH_BREADTH: usize = 192;
+const SEARCH_BREADTH: usize = 160;
 
 struct Cosine;
 

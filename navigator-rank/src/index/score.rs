@@ -7,7 +7,7 @@ use navigator_core::ports::{Hit, Ranking, Search};
 
 use super::catalog::{Catalog, Entry, Scope, Slot, tool_key};
 use super::cutoff;
-use super::experience::{Centre, Experience};
+use super::experience::Experience;
 use crate::RankSettings;
 use crate::vector::{Vector, cosine};
 use crate::words::{Analyzer, IntentPhrasing, Query};
@@ -23,6 +23,8 @@ const BEST_VIEW: f32 = 0.5;
 /// The most that a history takes off a cosine. Intents resemble each other more than they resemble descriptions, so
 /// without this the tools that have been used would crowd out those that have not.
 const HISTORY_DISCOUNT: f32 = 0.25;
+/// Scores this close say nothing about which tool is meant.
+const TIE: f32 = 0.06;
 /// The cosine from which an intent begins to count as a repeat.
 const REPEAT_FROM: f32 = 0.9;
 
@@ -45,6 +47,7 @@ pub(super) fn rank(
     };
     let candidates = scorer.candidates(&catalog.scope(&search.within), search.limit.max(CANDIDATES));
     let mut scored: Vec<_> = candidates.into_iter().filter_map(|slot| scorer.score(slot)).collect();
+    prefer_the_server_in_use(&mut scored);
     // Ties go by name, so that the order in which servers answered does not show.
     scored.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.name().cmp(&b.name())));
 
@@ -66,7 +69,25 @@ pub(super) fn rank(
 struct Scored<'a> {
     entry: &'a Entry,
     score: f32,
+    taught: Option<Taught>,
     shares_words: bool,
+}
+
+/// What else a tool with a history could have scored.
+struct Taught {
+    by_text: f32,
+    undiscounted: f32,
+}
+
+/// Two servers often have the same tool. When the texts tie, the discount must not hand the lead to the unused one.
+fn prefer_the_server_in_use(scored: &mut [Scored<'_>]) {
+    let leader = scored.iter().max_by(|a, b| a.score.total_cmp(&b.score)).filter(|it| it.taught.is_none());
+    let Some((server, lead)) = leader.map(|it| (&it.entry.server, it.score)) else { return };
+    for rival in scored.iter_mut().filter(|it| it.entry.server != *server) {
+        if let Some(taught) = rival.taught.as_ref().filter(|taught| taught.by_text > lead - TIE) {
+            rival.score = taught.undiscounted;
+        }
+    }
 }
 
 impl Scored<'_> {
@@ -116,29 +137,30 @@ impl<'a> Scorer<'a> {
         let repeat = if served { 1.0 } else { ((nearest - REPEAT_FROM) / (1.0 - REPEAT_FROM)).clamp(0.0, 1.0) };
 
         let bm25 = self.words.score(&entry.document);
-        let meaning = match self.vector.filter(|_| !entry.views.is_empty()) {
-            Some(vector) => self.meaning(vector, slot, entry, history.and_then(|it| it.centre.as_ref())),
-            None if served => cosine_like(bm25).max(self.settings.threshold),
-            None => cosine_like(bm25),
-        };
         let words = BM25 * bm25 + self.phrasing.agreement(&entry.phrasing);
-        let score = meaning + self.settings.words_weight * words + self.settings.repeat_weight * repeat;
-        Some(Scored { entry, score, shares_words: bm25 > 0.0 || served })
-    }
+        let rest = self.settings.words_weight * words + self.settings.repeat_weight * repeat;
+        let shares_words = bm25 > 0.0 || served;
+        let Some(intent) = self.vector.filter(|_| !entry.views.is_empty()) else {
+            let meaning = cosine_like(bm25).max(if served { self.settings.threshold } else { 0.0 });
+            return Some(Scored { entry, score: meaning + rest, taught: None, shares_words });
+        };
 
-    fn meaning(&self, intent: &Vector, slot: Slot, entry: &Entry, centre: Option<&Centre>) -> f32 {
         let text = self.catalog.vectors.row(slot as usize);
         let to_text = cosine(intent.bytes(), text);
         let best_view = entry.views.iter().map(|view| cosine(intent.bytes(), view.bytes())).fold(-1.0, f32::max);
         let view_gain = BEST_VIEW * (best_view - to_text);
-        let Some(centre) = centre else { return self.rescale(to_text + view_gain) };
+        let by_text = self.rescale(to_text + view_gain) + rest;
+        let Some(centre) = history.and_then(|it| it.centre.as_ref()) else {
+            return Some(Scored { entry, score: by_text, taught: None, shares_words });
+        };
 
         // The cosine to the sum of the text's vector and the history's, without building that sum.
         let (past, pull) = (centre.direction.bytes(), self.settings.learned_weight * centre.length);
         let length = (1.0 + 2.0 * pull * cosine(text, past) + pull * pull).max(f32::EPSILON).sqrt();
-        let to_both = (to_text + pull * cosine(intent.bytes(), past)) / length;
+        let to_both = self.rescale((to_text + pull * cosine(intent.bytes(), past) + view_gain) / length);
         let weight = self.settings.learned_weight * centre.intents;
-        self.rescale(to_both + view_gain / length) * (1.0 - HISTORY_DISCOUNT * weight / (weight + 1.4))
+        let score = to_both * (1.0 - HISTORY_DISCOUNT * weight / (weight + 1.4)) + rest;
+        Some(Scored { entry, score, taught: Some(Taught { by_text, undiscounted: to_both + rest }), shares_words })
     }
 
     fn rescale(&self, cosine: f32) -> f32 {

@@ -31,6 +31,21 @@ async fn a_lesson_carries_over_to_similar_intents_and_leaves_others_alone() {
 }
 
 #[tokio::test]
+async fn of_two_servers_with_the_same_tool_the_one_in_use_leads_unless_the_other_is_named() {
+    let post = [("post_message", "Post a message to a channel")];
+    let sets = [tools("board", &post), tools("chat", &post)];
+    let index = filled(Watched::named("m").index(), &sets).await;
+    for intent in ["send a message to the team", "post an update in the channel", "write a message to a colleague"] {
+        teach(&index, "ann", &format!("I want to {intent}"));
+    }
+    index.settled().await;
+    let leader = async |intent| search(&index, intent, &sets).await.hits[0].server.to_string();
+    assert_eq!(leader("I want to post a note for the team").await, "chat");
+    assert_eq!(leader("I want to send a message to a channel").await, "chat");
+    assert_eq!(leader("I want to post a message on the board").await, "board");
+}
+
+#[tokio::test]
 async fn lessons_survive_a_shutdown_and_are_embedded_once_for_each_model() {
     let (store, sets) = (Arc::new(MemoryStore::default()), office());
     let first = filled(HybridIndex::builder().lessons(store.clone()), &sets).await;
