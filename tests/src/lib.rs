@@ -1,8 +1,11 @@
 //! End-to-end tests, in one binary. Those marked "needs tests/run" use the tools that `tests/run` installs.
 #![cfg(test)]
 
+mod binary;
 mod connector;
 mod context_maps;
+mod engine;
+mod examples;
 mod oauth;
 mod ranking;
 mod storage;

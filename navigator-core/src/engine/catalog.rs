@@ -15,6 +15,8 @@ use crate::parameters::Checker;
 use crate::tools::direct_name;
 use crate::{Digest, ProjectId, Server, Tool, ToolSet};
 
+/// Calls wait for a new list, so a stuck index must not hold it back for long.
+const INDEX_DEADLINE: std::time::Duration = std::time::Duration::from_secs(20);
 const MAX_POLICIES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 /// Where tool sets that nobody holds any more go, on their way out of the index.
@@ -112,7 +114,7 @@ impl Engine {
             }
             Arc::new(tools)
         };
-        let added = guard::contained(self.ports.index.add(&server.project, &tools)).await.flatten();
+        let added = guard::within(INDEX_DEADLINE, self.ports.index.add(&server.project, &tools)).await;
         let catalog = Arc::new(Catalog {
             checkers: Arc::new(tools.tools().iter().map(|tool| (tool.digest(), OnceLock::new())).collect()),
             by_policy: Mutex::new(LruCache::sparse(MAX_POLICIES)),

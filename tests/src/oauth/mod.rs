@@ -1,13 +1,13 @@
 //! Authentication links, the connect pages and the OAuth client.
 
-mod browser;
+pub(crate) mod browser;
 mod chromium;
 mod clients;
 mod conformance;
 mod deployment;
 mod discovery;
 mod links;
-mod provider;
+pub(crate) mod provider;
 mod refresh;
 
 /// Node, in the folder of the JavaScript fixtures.

@@ -25,41 +25,41 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-pub(super) type Parameters = HashMap<String, String>;
+pub(crate) type Parameters = HashMap<String, String>;
 
 /// The header that says who is signed in, to the pages and to this provider.
-pub(super) const USER_HEADER: &str = "x-forwarded-email";
+pub(crate) const USER_HEADER: &str = "x-forwarded-email";
 
 #[derive(Default)]
-pub(super) struct Script {
+pub(crate) struct Script {
     url: String,
     /// The two metadata documents. `null` is answered with 404, and a string with a redirect to it.
-    pub(super) resource: Value,
-    pub(super) metadata: Value,
+    pub(crate) resource: Value,
+    pub(crate) metadata: Value,
     /// Answers token requests in place of the token endpoint.
-    pub(super) token_fault: Option<(StatusCode, Value)>,
+    pub(crate) token_fault: Option<(StatusCode, Value)>,
     /// `expires_in` of the tokens that a code is traded for.
-    pub(super) first_lifetime: u64,
+    pub(crate) first_lifetime: u64,
     /// Lets everything but `tools/call` through without a token.
-    pub(super) lists_for_anyone: bool,
-    pub(super) required_scope: Option<&'static str>,
+    pub(crate) lists_for_anyone: bool,
+    pub(crate) required_scope: Option<&'static str>,
 
-    pub(super) requests: usize,
-    pub(super) registrations: Vec<Value>,
-    pub(super) authorizations: Vec<Parameters>,
+    pub(crate) requests: usize,
+    pub(crate) registrations: Vec<Value>,
+    pub(crate) authorizations: Vec<Parameters>,
     /// With the decoded `Authorization` header under `basic`.
-    pub(super) token_requests: Vec<Parameters>,
+    pub(crate) token_requests: Vec<Parameters>,
     /// Every code, token and client secret that was issued.
-    pub(super) secrets: Vec<String>,
+    pub(crate) secrets: Vec<String>,
 
     /// Each of these holds the authorization request that it stems from, with the user under `user`.
     codes: HashMap<String, Parameters>,
-    pub(super) access_tokens: HashMap<String, Parameters>,
-    pub(super) refresh_tokens: HashMap<String, Parameters>,
+    pub(crate) access_tokens: HashMap<String, Parameters>,
+    pub(crate) refresh_tokens: HashMap<String, Parameters>,
 }
 
 impl Script {
-    pub(super) fn refreshes(&self) -> usize {
+    pub(crate) fn refreshes(&self) -> usize {
         self.token_requests.iter().filter(|request| request["grant_type"] == "refresh_token").count()
     }
 
@@ -71,14 +71,14 @@ impl Script {
 
 type Shared = Arc<Mutex<Script>>;
 
-pub(super) struct Provider {
-    pub(super) url: String,
+pub(crate) struct Provider {
+    pub(crate) url: String,
     script: Shared,
     _serving: AbortOnDropHandle<std::io::Result<()>>,
 }
 
 impl Provider {
-    pub(super) async fn start() -> Self {
+    pub(crate) async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let script = Arc::new(Mutex::new(Script {
@@ -126,12 +126,12 @@ impl Provider {
         }
     }
 
-    pub(super) fn script(&self) -> MutexGuard<'_, Script> {
+    pub(crate) fn script(&self) -> MutexGuard<'_, Script> {
         self.script.lock()
     }
 
     /// The server `notes`, with user-level OAuth.
-    pub(super) fn server(&self, configure: impl FnOnce(&mut OAuth)) -> Server {
+    pub(crate) fn server(&self, configure: impl FnOnce(&mut OAuth)) -> Server {
         let mut oauth = OAuth::default();
         configure(&mut oauth);
         Server::http("notes", format!("{}/mcp", self.url)).auth(Auth::user().oauth(oauth))
