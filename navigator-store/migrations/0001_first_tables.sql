@@ -171,5 +171,5 @@ CREATE TABLE rankings (
     calls INTEGER NOT NULL,
     errors INTEGER NOT NULL,
     micros INTEGER NOT NULL,
-    PRIMARY KEY (project, span, facet, start, navigator, server, name)
+    PRIMARY KEY (project, span, facet, start, server, navigator, name)
 ) WITHOUT ROWID;

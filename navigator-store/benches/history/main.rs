@@ -58,7 +58,17 @@ async fn main() -> Result<(), BoxError> {
     small.purge_events(now + DAY).await?;
     println!("\nPurging, CPU time per event: {:.1?}", start.elapsed() / 100_000);
     small.close().await;
+
+    let start = Instant::now();
+    for user in 1..=20 {
+        large.erase_events(&PROJECT.into(), &format!("user{user}@example.com").into()).await?;
+    }
+    println!("Erasing one of the 20 busiest users but the first: {:.1?}", start.elapsed() / 20);
     large.close().await;
+    let bytes = std::fs::read(folder.path().join("a month of 1,000,000"))?;
+    let text = String::from_utf8_lossy(&bytes);
+    let left: usize = (1..=20).map(|user| text.matches(&format!("user{user}@")).count()).sum();
+    println!("Copies of their ids left in the file: {left}");
     Ok(())
 }
 

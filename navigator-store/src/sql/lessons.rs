@@ -1,12 +1,11 @@
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use navigator_core::ports::{Lesson, LessonBounds, LessonChanges, LessonStore};
 use navigator_core::{Digest, ProjectId, Result, ServerName, UserId};
 
 use super::SqlStore;
-use super::database::{Floats, Link, Value, key, owner_key, sql, values};
+use super::database::{Floats, Lane, Link, Value, key, owner_key, sql, values};
 use crate::{clock, trimming};
 
 /// Every change holds this counter until it commits, so revisions become visible in order and none is skipped.
@@ -118,7 +117,8 @@ impl LessonStore for SqlStore {
             Ok(())
         };
         let since = values![key(project.as_str()), i64::try_from(revision).unwrap_or(i64::MAX)];
-        self.lookup().await?.each(sql(select, since), take).await?;
+        let lane = if revision == 0 { Lane::Scan } else { Lane::Lookup };
+        self.database.link(lane).await?.each(sql(select, since), take).await?;
         for ((server, tool), mut lessons) in tools {
             lessons.sort_by_key(|lesson| lesson.at);
             changes.tools.push((server, tool, lessons));
@@ -136,7 +136,7 @@ impl LessonStore for SqlStore {
         link.execute(sql(mark, values![revision]).with(chosen.clone()).then(")", [])).await?;
         link.execute(sql("DELETE", []).with(chosen)).await?;
         link.commit().await?;
-        self.database.scrub(Duration::ZERO).await;
+        self.database.scrub().await;
         Ok(())
     }
 }

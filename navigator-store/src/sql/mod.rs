@@ -89,7 +89,7 @@ impl SqlStore {
     async fn erase(&self, statement: Statement) -> Result<bool> {
         let erased = self.write(statement).await?;
         if erased {
-            self.database.scrub(Duration::ZERO).await;
+            self.database.scrub().await;
         }
         Ok(erased)
     }

@@ -1,7 +1,5 @@
 //! Which keys a database needs, and moving it to a new one.
 
-use std::time::Duration;
-
 use navigator_core::{Account, Digest, Result};
 
 use super::database::{Json, Link, Statement, Value, damaged, sql, values};
@@ -56,7 +54,7 @@ impl SqlStore {
             give_way().await;
         }
         self.write(sql("DELETE FROM encryption_keys WHERE id <> ?", values![self.keyring.current()])).await?;
-        self.database.scrub(Duration::from_secs(5)).await;
+        self.database.scrub_thoroughly().await?;
         Ok(rewritten)
     }
 

@@ -62,10 +62,12 @@ async fn a_connection_that_falls_silent_is_given_up_and_replaced() {
     futures::future::try_join_all((0..64).map(|_| store.put_credential(&ada, &kept))).await.unwrap();
 
     silence.cancel();
+    for attempt in futures::future::join_all((0..64).map(|_| stored_token(&store, "ada"))).await {
+        assert!(attempt.is_ok() || attempt.is_err_and(|error| error.kind() == ErrorKind::Unavailable));
+    }
     for _ in 0..20 {
-        match stored_token(&store, "ada").await {
-            Ok(found) => return assert_eq!(found.as_deref(), Some("kept")),
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Unavailable),
+        if let Ok(found) = stored_token(&store, "ada").await {
+            return assert_eq!(found.as_deref(), Some("kept"));
         }
     }
     panic!("the store never recovered");

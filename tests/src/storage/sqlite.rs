@@ -87,6 +87,7 @@ async fn an_erased_user_leaves_the_files() {
     store.delete_credential(&account("forgotten")).await.unwrap();
     store.erase_events(&"acme".into(), &"forgotten".into()).await.unwrap();
     assert_eq!(occurrences(&place, "forgotten"), 0);
+    assert_eq!(place.query("SELECT freelist_count || '' FROM pragma_freelist_count").await, ["0"], "it was rewritten");
     assert_eq!(store.overview(&HistoryFilter::new("acme")).await.unwrap().totals.tool_calls, 6000);
 }
 

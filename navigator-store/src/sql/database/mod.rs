@@ -8,8 +8,6 @@ mod sqlite;
 mod statement;
 mod value;
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 pub(crate) use link::Link;
 use navigator_core::{Error, ErrorKind, Result};
@@ -55,8 +53,13 @@ pub(crate) struct Dialect {
 pub(crate) trait Database: Send + Sync {
     async fn link(&self, lane: Lane) -> Result<Link>;
 
-    /// Tries for so long to drop the copies of deleted data that the database keeps for its own recovery.
-    async fn scrub(&self, _patience: Duration) {}
+    /// Drops the copies of deleted data that the database keeps for its own recovery, if that takes no waiting.
+    async fn scrub(&self) {}
+
+    /// Takes up to a few seconds to drop every trace of deleted data that it can.
+    async fn scrub_thoroughly(&self) -> Result<()> {
+        Ok(())
+    }
 
     async fn close(&self);
 }

@@ -14,8 +14,14 @@ use super::{Database, Dialect, Lane, Link, driver, failure};
 /// How long to try for a connection. It is short, so that requests fail quickly while the server is down.
 const CONNECT: Duration = Duration::from_secs(3);
 
-/// The first frees the locks of a replica that froze. Compiling a query takes longer than any of ours runs.
-const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '20s'; SET jit = off";
+const SETTINGS: &str = concat!(
+    // Frees the locks of a replica that froze.
+    "SET idle_in_transaction_session_timeout = '20s';",
+    // A plan kept from when a table was empty would read all of it.
+    "SET plan_cache_mode = force_custom_plan;",
+    // Compiling a query takes longer than any of ours runs.
+    "SET jit = off",
+);
 
 static DIALECT: Dialect = Dialect {
     now: "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)",

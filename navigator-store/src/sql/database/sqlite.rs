@@ -19,6 +19,9 @@ const WAIT: Duration = Duration::from_secs(20);
 const DEADLINE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(25);
 
+/// Rewriting the file holds up every write, so only one that takes a moment is rewritten.
+const LARGEST_REWRITTEN: i64 = 64 << 20;
+
 static DIALECT: Dialect = Dialect {
     now: "CAST(unixepoch('subsec') * 1000000 AS INTEGER)",
     // A transaction that reads first and asks for the write lock later would fail rather than wait.
@@ -49,15 +52,18 @@ impl Sqlite {
             .synchronous(SqliteSynchronous::Full)
             .pragma("secure_delete", "ON")
             .pragma("temp_store", "MEMORY")
-            .pragma("journal_size_limit", (16 << 20).to_string())
+            .pragma("journal_size_limit", (32 << 20).to_string())
+            // Each batch rewrites the same pages of rollups. A longer log copies them to the file less often.
+            .pragma("wal_autocheckpoint", "4000")
             .statement_cache_capacity(200)
             .row_buffer_size(1024)
             .disable_statement_logging();
-        let pool = |connections| {
+        let pool = |connections, cache_kib: i32| {
+            let options = options.clone().pragma("cache_size", (-cache_kib).to_string());
             let pool = SqlitePoolOptions::new().max_connections(connections).acquire_timeout(WAIT);
-            pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None).connect_lazy_with(options.clone())
+            pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None).connect_lazy_with(options)
         };
-        let database = Self { writer: pool(1), lookups: pool(4), scans: pool(2) };
+        let database = Self { writer: pool(1, 8192), lookups: pool(4, 512), scans: pool(2, 2048) };
         database.use_write_ahead_log().await?;
         Ok(database)
     }
@@ -120,11 +126,24 @@ impl Database for Sqlite {
         Ok(Link::new(pool.acquire().await.map_err(failure)?, &DIALECT, DEADLINE))
     }
 
-    async fn scrub(&self, patience: Duration) {
-        let give_up = Instant::now() + patience;
-        while matches!(self.empty_log().await, Ok(false)) && Instant::now() < give_up {
+    async fn scrub(&self) {
+        // The deletion stands either way, and a later checkpoint overwrites the log.
+        let _ = self.empty_log().await;
+    }
+
+    async fn scrub_thoroughly(&self) -> Result<()> {
+        let mut link = self.link(Lane::Write).await?;
+        let size = sql("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", []);
+        // `secure_delete` misses what a row left in the gaps of pages when it was moved, earlier in its life.
+        if link.one(size).await?.is_some_and(|(bytes,): (i64,)| bytes <= LARGEST_REWRITTEN) {
+            link.execute(sql("VACUUM", [])).await?;
+        }
+        drop(link);
+        let give_up = Instant::now() + Duration::from_secs(5);
+        while !self.empty_log().await? && Instant::now() < give_up {
             sleep(RETRY).await;
         }
+        Ok(())
     }
 
     async fn close(&self) {

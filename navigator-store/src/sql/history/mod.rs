@@ -7,7 +7,7 @@ mod record;
 mod rollups;
 mod rows;
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use navigator_core::ports::{
@@ -90,7 +90,6 @@ impl History for SqlStore {
     async fn erase_events(&self, project: &ProjectId, user: &UserId) -> Result<()> {
         let sessions = values![key(project.as_str()), owner_key(Some(user))];
         self.forget(sql("WHERE s.project = ? AND s.owner = ?", sessions), FOREVER).await?;
-        self.database.scrub(Duration::from_secs(5)).await;
-        Ok(())
+        self.database.scrub_thoroughly().await
     }
 }

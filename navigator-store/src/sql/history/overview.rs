@@ -60,8 +60,16 @@ async fn add_rollups(
     };
     link.each(tallies, add_tally).await?;
 
-    let ranked =
-        |select, facet: Facet| cells(select).and("facet", Some(facet as i64)).and("server", server_key(filter));
+    let ranked = |select, facet: Facet| {
+        let ranked = cells(select).and("facet", Some(facet as i64));
+        let Some(server) = server_key(filter) else { return ranked };
+        // Given each start, the database can jump to the server's rows instead of reading past all the others.
+        ranked
+            .and("server", Some(server))
+            .then("AND start IN (", [])
+            .with(cells("SELECT start FROM tallies"))
+            .then(")", [])
+    };
     let tools = "SELECT COALESCE(MAX(exact_server), server), COALESCE(MAX(exact_name), name),
         CAST(SUM(calls) AS BIGINT), CAST(SUM(errors) AS BIGINT), CAST(SUM(micros) AS BIGINT) FROM rankings";
     let add_tool = |(server, tool, calls, errors, micros): (String, _, _, _, _)| {

@@ -104,7 +104,7 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    batch: Option<String>,
+    batch: Option<u128>,
     #[serde(skip_serializing_if = "Option::is_none")]
     server: Option<ServerName>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,7 +147,7 @@ pub(super) fn event_values(session: i64, event: &Event, followed: i64) -> [Value
         time: clock::length(event.duration),
         upstream: clock::length(event.upstream_duration),
         outcome: (event.outcome != Outcome::Ok).then(|| event.outcome.as_str().into()),
-        batch: event.batch.map(|id| id.to_string()),
+        batch: event.batch.map(u128::from),
         server: event.server.clone(),
         tool: event.tool.as_ref().map(Cow::from),
         intent: event.intent.as_ref().map(Cow::from),
@@ -186,7 +186,7 @@ impl EventRow {
         event.duration = clock::span(body.time);
         event.upstream_duration = clock::span(body.upstream);
         event.outcome = body.outcome.map_or(Ok(Outcome::Ok), |name| name.parse()).map_err(|_| damaged("event"))?;
-        event.batch = body.batch.and_then(|id| id.parse().ok());
+        event.batch = body.batch.map(EventId::from);
         event.server = body.server;
         event.tool = body.tool.map(Cow::into_owned);
         event.intent = body.intent.map(Cow::into_owned);
