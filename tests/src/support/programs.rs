@@ -7,10 +7,20 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-/// Cargo tells a test only of its own package's binaries, so this asks it for them all.
-static BUILT: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
+type Programs = LazyLock<HashMap<String, PathBuf>>;
+
+static BINARIES: Programs = LazyLock::new(|| build("--bins", ""));
+static EXAMPLES: Programs = LazyLock::new(|| build("--examples", "examples"));
+
+/// Cargo tells a test only of its own package's binaries, so this asks it for the others. `NAVIGATOR_TEST_BUILT` names
+/// a folder such as `target/release` to take them from as they are.
+fn build(kind: &str, subfolder: &str) -> HashMap<String, PathBuf> {
+    if let Some(folder) = std::env::var_os("NAVIGATOR_TEST_BUILT") {
+        let files = std::fs::read_dir(Path::new(&folder).join(subfolder)).into_iter().flatten().flatten();
+        return files.map(|file| (file.file_name().to_string_lossy().into_owned(), file.path())).collect();
+    }
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--workspace", "--bins", "--examples", "--message-format", "json"]);
+    cargo.args(["build", "--workspace", kind, "--message-format", "json"]);
     // Build scripts watch these, and would take this package's values for a change.
     for (name, _) in
         std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
@@ -23,11 +33,11 @@ static BUILT: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     messages
         .filter_map(|built| Some((built["target"]["name"].as_str()?.to_owned(), built["executable"].as_str()?.into())))
         .collect()
-});
+}
 
 /// A binary or an example of this workspace, freshly built.
 pub(crate) fn built(name: &str) -> &'static Path {
-    &BUILT[name]
+    BINARIES.get(name).unwrap_or_else(|| &EXAMPLES[name])
 }
 
 /// A path in the repository.
