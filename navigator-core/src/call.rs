@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::JsonObject;
+use crate::{JsonObject, LogSink};
 
 /// An MCP tool result. It serializes to the wire form, and keeps blocks and fields that Navigator does not know.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,10 @@ pub struct ToolResult {
     /// Every other field, such as `_meta`.
     #[serde(flatten)]
     pub extra: JsonObject,
+    /// The server's JSON-RPC error object, when it rejected a directly listed call. An MCP endpoint sends this in
+    /// place of the result.
+    #[serde(skip)]
+    pub rejection: Option<Box<Value>>,
 }
 
 impl ToolResult {
@@ -91,12 +95,14 @@ pub struct InputAnswers {
     pub responses: JsonObject,
     /// The state that came with the requests.
     pub state: Option<String>,
+    /// Why answers are missing, when the client failed to give them. The calls that wait for those then fail.
+    pub failure: Option<String>,
 }
 
 impl InputAnswers {
     /// Answers, and the state that came with the questions.
     pub fn new(responses: JsonObject, state: Option<String>) -> Self {
-        Self { responses, state }
+        Self { responses, state, failure: None }
     }
 }
 
@@ -147,6 +153,8 @@ impl fmt::Debug for ProgressSink {
 pub struct CallContext {
     /// Where progress goes, when the client wants it.
     pub progress: Option<ProgressSink>,
+    /// Where the server's log messages go, when the client wants them.
+    pub log: Option<LogSink>,
     /// The MCP client capabilities (`elicitation`, `sampling`, `roots`) whose requests can be answered.
     pub capabilities: JsonObject,
     /// The answers, when this repeats a call that asked for input.

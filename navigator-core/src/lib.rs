@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod id;
 mod local;
+mod log;
 mod mask;
 mod parameters;
 pub mod ports;
@@ -32,6 +33,7 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 pub use event::{Event, EventId, EventKind, Outcome, SuggestedTools};
 pub use id::{Digest, InstanceId, ProjectId, ServerName, UserId};
 pub use local::{LocalTool, LocalTools};
+pub use log::{LogLevel, LogMessage, LogSink};
 pub use project::{
     Auth, AuthField, AuthLevel, CommandTransport, ConfiguredKey, Extraction, HttpTransport, Instance, OAuth, Placement,
     Project, Protocol, Server, Transport,

@@ -121,7 +121,7 @@ impl Redactor {
         }
     }
 
-    fn value(&self, value: &mut Value) {
+    pub(crate) fn value(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.string(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
@@ -152,6 +152,7 @@ impl Redactor {
     pub(crate) fn error(&self, mut error: UpstreamError) -> UpstreamError {
         let texts = error.detail.iter_mut().chain(&mut error.challenge).chain([&mut error.message]);
         texts.for_each(|text| self.string(text));
+        error.rejection.iter_mut().for_each(|rejection| self.value(rejection));
         error
     }
 

@@ -22,8 +22,8 @@ use crate::ports::{Example, ExampleQuery, Lesson, UpstreamCall, UpstreamError, U
 use crate::redact::Redactor;
 use crate::text::shorten;
 use crate::{
-    BoxError, CallContext, CallOutcome, EventId, EventKind, InputAnswers, InputRequired, JsonObject, Outcome, Owner,
-    ProgressSink, ServerName, Tool, ToolError, ToolErrorKind, ToolResult,
+    BoxError, CallContext, CallOutcome, EventId, EventKind, InputAnswers, InputRequired, JsonObject, LogSink, Outcome,
+    Owner, ProgressSink, ServerName, Tool, ToolError, ToolErrorKind, ToolResult,
 };
 
 const PARAMETER_BYTES: usize = 2000;
@@ -55,11 +55,13 @@ pub(crate) struct Failure {
     pub(crate) error: ToolError,
     /// The server's own result, when the tool itself reported the failure.
     pub(crate) result: Option<ToolResult>,
+    /// The server's own JSON-RPC error, when it rejected the call.
+    pub(crate) rejection: Option<Box<Value>>,
 }
 
 impl From<ToolError> for Box<Failure> {
     fn from(error: ToolError) -> Self {
-        Box::new(Failure { error, result: None })
+        Box::new(Failure { error, result: None, rejection: None })
     }
 }
 
@@ -70,6 +72,7 @@ struct Run<'a> {
     event: OpenEvent<'a>,
     /// The secrets to keep out of what is recorded, as far as they are known yet.
     redactor: Arc<Redactor>,
+    rejection: Option<Box<Value>>,
 }
 
 impl Engine {
@@ -90,7 +93,7 @@ impl Engine {
         );
         event.tool = Some(mask::excerpt(&call.tool, 512));
         let redactor = server.as_ref().map(|server| server.redactor.clone()).unwrap_or_default();
-        let mut run = Run { engine: self, view, event, redactor };
+        let mut run = Run { engine: self, view, event, redactor, rejection: None };
         let result = run.go(server, call).await;
         match &result {
             Ok(CallOutcome::Complete(_)) => run.event.outcome = Outcome::Ok,
@@ -137,7 +140,7 @@ impl Run<'_> {
             Ok(CallOutcome::Complete(result)) if result.is_error => {
                 let error =
                     ToolError::new(ToolErrorKind::Execution, failure_text(&result, engine.limits.max_result_bytes));
-                Box::new(Failure { error, result: Some(result) })
+                Box::new(Failure { error, result: Some(result), rejection: None })
             }
             Ok(CallOutcome::Complete(result)) => {
                 let excerpt = self.excerpt(&result);
@@ -149,7 +152,7 @@ impl Run<'_> {
                 return Ok(CallOutcome::Complete(result));
             }
             Ok(waiting) => return Ok(waiting),
-            Err(error) => error.into(),
+            Err(error) => Box::new(Failure { error, result: None, rejection: self.rejection.take() }),
         };
         let error = &mut failure.error;
         if by_agent && matches!(error.kind, ToolErrorKind::InvalidParameters | ToolErrorKind::Execution) {
@@ -199,7 +202,7 @@ impl Run<'_> {
                 Ok(complete) => return Ok(complete),
                 Err(error) => error,
             };
-            let error = match error.downcast::<UpstreamError>() {
+            let mut error = match error.downcast::<UpstreamError>() {
                 Ok(error) => access.redactor.error(*error),
                 Err(other) => {
                     let other = other.downcast::<ToolError>();
@@ -222,6 +225,7 @@ impl Run<'_> {
                 }
                 return Err(self.refused(server, &access, error, tool).await);
             }
+            self.rejection = error.rejection.take().filter(|_| matches!(error.kind, UpstreamErrorKind::Rejected(_)));
             return Err(Box::pin(engine.explain_upstream(view, server, error, Some(tool))).await);
         }
     }
@@ -270,6 +274,14 @@ impl Run<'_> {
             call.context.progress = Some(ProgressSink::new(move |mut progress| {
                 progress.message.iter_mut().for_each(|message| redactor.string(message));
                 sink.report(progress);
+            }));
+        }
+        if let Some(sink) = context.log.clone() {
+            let redactor = access.redactor.clone();
+            call.context.log = Some(LogSink::new(sink.level(), move |mut message| {
+                message.logger.iter_mut().for_each(|logger| redactor.string(logger));
+                redactor.value(&mut message.data);
+                sink.report(message);
             }));
         }
         self.event.waiting_since = Some(Instant::now());
@@ -339,6 +351,9 @@ fn as_object(parameters: &mut Value, max_nesting: usize) -> Result<(), String> {
 /// Passes on a server's questions if the client has said that it can answer them all.
 fn answerable(input: InputRequired, context: &CallContext) -> Result<CallOutcome, ToolError> {
     let failure = |message: String| Err(ToolError::new(ToolErrorKind::Execution, message));
+    if let Some(why) = context.answers.as_ref().and_then(|answers| answers.failure.clone()) {
+        return failure(why);
+    }
     for method in input.requests.values().map(|request| request["method"].as_str().unwrap_or_default()) {
         let capability = method.split('/').next().unwrap_or_default();
         if !context.capabilities.contains_key(capability) {

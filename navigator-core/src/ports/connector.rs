@@ -168,11 +168,13 @@ pub struct UpstreamError {
     pub challenge: Option<String>,
     /// The wait that a 429 asked for.
     pub retry_after: Option<Duration>,
+    /// The server's own JSON-RPC error object, for a client that called the tool directly.
+    pub rejection: Option<Box<serde_json::Value>>,
 }
 
 impl UpstreamError {
     /// An error with no more than a kind and a message.
     pub fn new(kind: UpstreamErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), detail: None, challenge: None, retry_after: None }
+        Self { kind, message: message.into(), detail: None, challenge: None, retry_after: None, rejection: None }
     }
 }

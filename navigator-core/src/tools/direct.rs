@@ -102,7 +102,9 @@ impl Engine {
                 Ok(CallOutcome::InputRequired(input))
             }
             Ok(complete) => Ok(complete),
-            Err(Failure { error, result }) => Ok(CallOutcome::Complete(result.unwrap_or_else(|| as_result(&error)))),
+            Err(Failure { error, result, rejection }) => {
+                Ok(CallOutcome::Complete(result.unwrap_or_else(|| ToolResult { rejection, ..as_result(&error) })))
+            }
         }
     }
 

@@ -157,12 +157,15 @@ impl Engine {
         event: &mut OpenEvent<'_>,
     ) -> Vec<Step> {
         let progress = context.progress.clone().map(|sink| BatchProgress::new(sink, calls.len()));
+        for (position, _) in earlier.iter().enumerate().filter(|(_, step)| matches!(step, Step::Done(_))) {
+            progress.iter().for_each(|progress| progress.finish(position));
+        }
         let (batch, mut earlier) = (event.id, earlier.into_iter());
         let steps = calls.into_iter().enumerate().map(|(position, item)| {
             let (step, progress) = (earlier.next(), progress.as_ref());
             async move {
                 let answers = match step {
-                    Some(Step::Waiting(input)) => Some(InputAnswers::new(answers_for(position, context), input.state)),
+                    Some(Step::Waiting(input)) => Some(answers_for(position, input, context)),
                     Some(done) => return done,
                     None => None,
                 };
@@ -170,7 +173,7 @@ impl Engine {
                     progress.zip(item.as_ref().ok()).map(|(progress, call)| progress.sink(position, &call.tool_name));
                 let step =
                     self.run_item(view, item, batch, CallContext { answers, progress: sink, ..context.clone() }).await;
-                progress.inspect(|progress| progress.finish(position));
+                progress.filter(|_| matches!(step, Step::Done(_))).inspect(|progress| progress.finish(position));
                 step
             }
         });
@@ -226,10 +229,15 @@ impl Engine {
     }
 }
 
-fn answers_for(position: usize, context: &CallContext) -> JsonObject {
+fn answers_for(position: usize, asked: InputRequired, context: &CallContext) -> InputAnswers {
     let prefix = format!("{position}:");
-    let responses = context.answers.iter().flat_map(|answers| &answers.responses);
-    responses.filter_map(|(name, response)| Some((name.strip_prefix(&prefix)?.to_owned(), response.clone()))).collect()
+    let all = context.answers.iter().flat_map(|answers| &answers.responses);
+    let own = all.filter_map(|(name, response)| Some((name.strip_prefix(&prefix)?.to_owned(), response.clone())));
+    let mut answers = InputAnswers::new(own.collect(), asked.state);
+    if !asked.requests.keys().all(|name| answers.responses.contains_key(name)) {
+        answers.failure = context.answers.as_ref().and_then(|all| all.failure.clone());
+    }
+    answers
 }
 
 /// Gathers the reports. The batch counts as failed only when every call failed.

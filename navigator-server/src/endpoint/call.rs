@@ -2,61 +2,23 @@
 //! drop the fields and refuse the content blocks that they don't know.
 
 use std::sync::Arc;
-use std::task::Poll;
 
-use futures::{FutureExt, Stream};
 use http::HeaderMap;
-use navigator_core::{
-    CallContext, CallOutcome, Caller, Error, ErrorKind, InputAnswers, JsonObject, Navigator, Progress, ProgressSink,
-    Tool, ToolRequest,
-};
+use navigator_core::{CallContext, CallOutcome, Caller, Error, ErrorKind, InputAnswers, JsonObject, Navigator, Tool};
 use rmcp::ErrorData;
-use rmcp::model::{ProgressNotificationParam, ProgressToken};
+use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 
 /// The first revision without sessions. Revisions are dates, so they compare as text.
 pub(super) const MODERN: &str = "2026-07-28";
-/// Reports that wait for a slow client. Further ones are dropped.
-const PROGRESS_BUFFER: usize = 256;
-
-pub(super) enum Step {
-    Progress(ProgressNotificationParam),
-    Done(Result<Value, ErrorData>),
-}
-
-/// Runs a call, and yields its progress reports and then its answer.
-pub(super) fn with_progress<F>(
-    mut request: ToolRequest,
-    token: ProgressToken,
-    run: impl FnOnce(ToolRequest) -> F,
-) -> impl Stream<Item = Step>
-where
-    F: Future<Output = Result<Value, ErrorData>>,
-{
-    let (reports, mut reported) = tokio::sync::mpsc::channel::<Progress>(PROGRESS_BUFFER);
-    request.context.progress = Some(ProgressSink::new(move |report| drop(reports.try_send(report))));
-    let (mut running, mut answer, mut last) = (Some(Box::pin(run(request))), None, f64::NEG_INFINITY);
-    futures::stream::poll_fn(move |context| {
-        if let Some(Poll::Ready(done)) = running.as_mut().map(|call| call.poll_unpin(context)) {
-            (running, answer) = (None, Some(Step::Done(done)));
-            reported.close();
-        }
-        loop {
-            match std::task::ready!(reported.poll_recv(context)) {
-                // A resumed call may start counting again, and progress must not fall.
-                Some(report) if report.progress < last => {}
-                Some(report) => {
-                    last = report.progress;
-                    let mut notice = ProgressNotificationParam::new(token.clone(), report.progress);
-                    (notice.total, notice.message) = (report.total, report.message);
-                    return Poll::Ready(Some(Step::Progress(notice)));
-                }
-                None if running.is_some() => return Poll::Pending,
-                None => return Poll::Ready(answer.take()),
-            }
-        }
-    })
-}
+/// Errors about the gateway's own request to a server. A client would take them for a fault in its request.
+const OF_ONE_HOP: [ErrorCode; 5] = [
+    ErrorCode::PARSE_ERROR,
+    ErrorCode::INVALID_REQUEST,
+    ErrorCode::METHOD_NOT_FOUND,
+    ErrorCode::HEADER_MISMATCH,
+    ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+];
 
 pub(super) fn answers(responses: Option<JsonObject>, state: Option<String>) -> Option<InputAnswers> {
     (responses.is_some() || state.is_some()).then(|| InputAnswers::new(responses.unwrap_or_default(), state))
@@ -92,6 +54,10 @@ pub(super) fn result(outcome: CallOutcome, modern: bool) -> Result<Value, ErrorD
             ));
         }
     };
+    let rejection = result.rejection.take().and_then(|error| serde_json::from_value::<ErrorData>(*error).ok());
+    if let Some(error) = rejection.filter(|error| !OF_ONE_HOP.contains(&error.code)) {
+        return Err(error);
+    }
     // Before 2026-07-28, structured content has to be an object.
     if let Some(data) = result.structured_content.take_if(|data| !modern && !data.is_object())
         && !result.texts().any(|text| serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == data))

@@ -11,8 +11,9 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use http::request::Parts;
 use navigator_core::{
-    CallOutcome, Caller, InputAnswers, InputRequired, JsonObject, Navigator, Tool, ToolRequest, ToolResult,
+    CallOutcome, Caller, InputAnswers, InputRequired, JsonObject, LogLevel, Navigator, Tool, ToolRequest, ToolResult,
 };
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult, ErrorCode, Implementation,
     InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
@@ -20,16 +21,20 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
+use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::call::{self, MODERN, Step};
+use super::call::{self, MODERN};
+use super::notices::{self, LOG_LEVEL, Step, Wanted};
 use super::rerouting::Rerouted;
+use super::sessions::RequestStream;
 
 const INSTRUCTIONS: &str = "This gateway reaches the tools of several servers. Find tools with suggest_tools where it is \
     listed, read their schemas with get_tool_schemas, and run them with invoke_tools, several at once where you can.";
-/// How long a legacy client has to answer a server's questions.
-const ANSWER_TIME: Duration = Duration::from_secs(600);
+/// How long a legacy client has to answer a server's questions. It is less than a paused request lasts.
+const ANSWER_TIME: Duration = Duration::from_secs(540);
 const MAX_ROUNDS: usize = 32;
 
 /// What passes between an HTTP request and its handler, whose factory rmcp gives no request.
@@ -50,6 +55,8 @@ pub(super) struct Handler {
     visit: Arc<Visit>,
     /// Whether a legacy client can be sent requests and notices, as in a session or over stdio.
     lasting: bool,
+    /// What a legacy client has set. Until then it gets no log messages.
+    log_level: Mutex<Option<LogLevel>>,
     ended: CancellationToken,
     _end_on_drop: DropGuard,
 }
@@ -57,7 +64,7 @@ pub(super) struct Handler {
 impl Handler {
     pub(super) fn new(navigator: Navigator, visit: Arc<Visit>, lasting: bool, closing: &CancellationToken) -> Self {
         let ended = closing.child_token();
-        Self { navigator, visit, lasting, _end_on_drop: ended.clone().drop_guard(), ended }
+        Self { navigator, visit, lasting, log_level: Mutex::default(), _end_on_drop: ended.clone().drop_guard(), ended }
     }
 
     async fn call(
@@ -76,12 +83,20 @@ impl Handler {
             call::answers(params.input_responses.map(JsonObject::from_iter), params.request_state);
         let (navigator, client) = (self.navigator.clone(), context.peer.clone());
         let run = async move |request| call::result(rounds(&navigator, request, &client, modern).await?, modern);
-        let Some(token) = context.meta.get_progress_token() else { return run(request).await };
-        let mut steps = call::with_progress(request, token, run).boxed();
+        let asked = context.meta.get(LOG_LEVEL).and_then(|level| LogLevel::deserialize(level).ok());
+        let wanted = Wanted { progress: context.meta.get_progress_token(), log: asked.or(*self.log_level.lock()) };
+        if wanted.is_nothing() {
+            return run(request).await;
+        }
+        let mut steps = wanted.follow(request, run).boxed();
         loop {
             match steps.next().await {
                 // A client that has gone cancels the call by itself.
                 Some(Step::Progress(report)) => drop(context.peer.notify_progress(report).await),
+                Some(Step::Log(message)) => match context.extensions.get::<RequestStream>() {
+                    Some(stream) => stream.send(notices::log(&message)),
+                    None => drop(context.peer.send_notification(notices::log(&message)).await),
+                },
                 Some(Step::Done(answer)) => return answer,
                 None => return Err(ErrorData::internal_error("the call ended without an answer", None)),
             }
@@ -105,39 +120,41 @@ async fn rounds(
     client: &Peer<RoleServer>,
     modern: bool,
 ) -> Result<CallOutcome, ErrorData> {
-    let failed = |why: &str| {
-        Ok(CallOutcome::Complete(ToolResult::error(format!(
-            "A tool asked for input, but {why}. Other calls in a batch may have run."
-        ))))
-    };
     for _ in 0..MAX_ROUNDS {
         match navigator.call_tool(request.clone()).await.map_err(call::error)? {
-            CallOutcome::InputRequired(input) if !modern => {
-                match tokio::time::timeout(ANSWER_TIME, ask(client, input)).await {
-                    Ok(Ok(answers)) => request.context.answers = Some(answers),
-                    Ok(Err(error)) => return failed(&format!("the client gave none ({error})")),
-                    Err(_) => return failed("the client gave none in time"),
-                }
-            }
+            CallOutcome::InputRequired(input) if !modern => request.context.answers = Some(ask(client, input).await),
             outcome => return Ok(outcome),
         }
     }
-    failed("it never stopped asking")
+    Ok(CallOutcome::Complete(ToolResult::error(
+        "A tool never stopped asking for input. Other calls in a batch may have run.",
+    )))
 }
 
-async fn ask(client: &Peer<RoleServer>, input: InputRequired) -> Result<InputAnswers, rmcp::ServiceError> {
-    let mut responses = JsonObject::new();
+async fn ask(client: &Peer<RoleServer>, input: InputRequired) -> InputAnswers {
+    let deadline = Instant::now() + ANSWER_TIME;
+    let mut answers = InputAnswers::new(JsonObject::new(), input.state);
+    let failure = |why: &str| Some(format!("The tool asked for input, and the client gave none: {why}"));
     for (name, question) in input.requests {
         let request =
             CustomRequest::new(question["method"].as_str().unwrap_or_default(), question.get("params").cloned());
-        responses.insert(name, json!(client.send_request(ServerRequest::CustomRequest(request)).await?));
+        match timeout_at(deadline, client.send_request(ServerRequest::CustomRequest(request))).await {
+            Ok(Ok(response)) => drop(answers.responses.insert(name, json!(response))),
+            Ok(Err(error)) => answers.failure = failure(&error.to_string()),
+            Err(_) => {
+                answers.failure = failure("it took too long");
+                break;
+            }
+        }
     }
-    Ok(InputAnswers::new(responses, input.state))
+    answers
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
+        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        capabilities.logging = Some(JsonObject::new());
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("navigator", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -150,7 +167,18 @@ impl ServerHandler for Handler {
         let mut hello = self.negotiate_initialize(&request)?;
         context.peer.set_peer_info(request);
         hello.capabilities.tools.get_or_insert_default().list_changed = Some(self.lasting);
+        hello.capabilities.logging.take_if(|_| !self.lasting);
         Ok(hello)
+    }
+
+    #[expect(deprecated, reason = "legacy clients still set a level")]
+    async fn set_level(
+        &self,
+        request: rmcp::model::SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        *self.log_level.lock() = serde_json::from_value(json!(request.level)).ok();
+        Ok(())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -3,10 +3,12 @@
 //! A request over HTTP passes the host check, gets its caller, and is then answered by rmcp, or by `stateless` if it
 //! calls or lists tools outside a session.
 
+mod batch;
 mod call;
 mod handler;
 pub(crate) mod hosts;
 mod identity;
+mod notices;
 mod rerouting;
 mod sessions;
 mod stateless;
@@ -20,9 +22,11 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any};
 use futures::StreamExt;
+use http::request::Parts;
 use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use navigator_core::Navigator;
+use navigator_core::{Caller, Navigator};
+use rmcp::model::ErrorCode;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
 pub use stdio::serve_stdio;
@@ -114,14 +118,21 @@ struct Served {
 }
 
 impl Served {
-    async fn serve(&self, request: Request) -> Result<Response, Refusal> {
+    async fn serve(self: &Arc<Self>, request: Request) -> Result<Response, Refusal> {
         let endpoint = &self.endpoint;
         let (mut parts, body) = request.into_parts();
         endpoint.hosts.check_host(&parts)?;
         endpoint.hosts.check_origin(&parts)?;
         let caller = identity::caller(&endpoint.navigator, &self.throttle, &mut parts).await?;
         let body = read_body(body, endpoint.max_request_bytes).await?;
-        let navigator = &endpoint.navigator;
+        if parts.method == Method::POST && batch::is_batch(&body) {
+            return Box::pin(self.batch(parts, body, caller)).await;
+        }
+        self.message(parts, body, caller).await
+    }
+
+    async fn message(&self, mut parts: Parts, body: bytes::Bytes, caller: Caller) -> Result<Response, Refusal> {
+        let (endpoint, navigator) = (&self.endpoint, &self.endpoint.navigator);
         let mut ours = stateless::Request::read(&body).filter(|_| parts.method == Method::POST);
         let modern = ours.as_ref().is_some_and(stateless::Request::is_modern);
         let tool = match ours.as_ref().and_then(stateless::Request::tool) {
@@ -175,18 +186,19 @@ async fn read_body(body: Body, limit: usize) -> Result<bytes::Bytes, Refusal> {
 /// A request that is turned away before it is read as MCP. Its body is a JSON-RPC error, which clients show.
 pub(crate) struct Refusal {
     status: StatusCode,
+    code: ErrorCode,
     message: String,
 }
 
 impl Refusal {
     fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, code: ErrorCode(-32000), message: message.into() }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let body = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": self.message}});
+        let body = json!({"jsonrpc": "2.0", "id": null, "error": {"code": self.code, "message": self.message}});
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
             StatusCode::TOO_MANY_REQUESTS => Some([(header::RETRY_AFTER, "60")]),

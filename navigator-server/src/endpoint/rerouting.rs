@@ -13,15 +13,16 @@ pub(super) enum Rerouted {
 }
 
 fn reroute(request: &mut ClientRequest) {
-    let (method, rerouted, extensions) = match request {
+    let (rerouted, extensions) = match request {
         ClientRequest::CallToolRequest(call) => {
             let params = std::mem::replace(&mut call.params, CallToolRequestParams::new(""));
-            ("tools/call", Rerouted::Call(params.into()), &mut call.extensions)
+            (Rerouted::Call(params.into()), &mut call.extensions)
         }
-        ClientRequest::ListToolsRequest(list) => ("tools/list", Rerouted::List, &mut list.extensions),
+        ClientRequest::ListToolsRequest(list) => (Rerouted::List, &mut list.extensions),
         _ => return,
     };
-    let mut custom = CustomRequest::new(method, None);
+    // rmcp would refuse a custom request named `tools/call`, as one whose parameters it could not read.
+    let mut custom = CustomRequest::new("rerouted", None);
     custom.extensions = std::mem::take(extensions);
     custom.extensions.insert(rerouted);
     *request = ClientRequest::CustomRequest(custom);

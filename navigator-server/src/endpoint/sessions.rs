@@ -2,25 +2,40 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
-use futures::Stream;
+use futures::{Stream, StreamExt};
 use http::{HeaderMap, StatusCode};
 use lru::LruCache;
 use navigator_core::Caller;
 use parking_lot::Mutex;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage, ServerNotification};
 use rmcp::transport::streamable_http_server::session::ServerSseMessage;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{SessionId, SessionManager};
 
-use super::Refusal;
+use tokio::sync::mpsc;
+
 use super::rerouting::Rerouting;
+use super::{Refusal, notices};
 
 pub(super) const HEADER: &str = "mcp-session-id";
 const MAX_SESSIONS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 const MAX_PER_OWNER: usize = 256;
 const IDLE: Duration = Duration::from_secs(30 * 60);
+
+/// Puts a notice on a request's own stream, ahead of its answer. rmcp would send a log message on the session's GET
+/// stream, which a client need not open.
+#[derive(Clone)]
+pub(super) struct RequestStream(mpsc::Sender<ServerNotification>);
+
+impl RequestStream {
+    /// Drops the notice if the client is not reading.
+    pub(super) fn send(&self, notice: ServerNotification) {
+        drop(self.0.try_send(notice));
+    }
+}
 
 pub(super) struct Sessions {
     manager: LocalSessionManager,
@@ -95,9 +110,19 @@ impl SessionManager for Sessions {
     async fn create_stream(
         &self,
         id: &SessionId,
-        message: ClientJsonRpcMessage,
+        mut message: ClientJsonRpcMessage,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Failure> {
-        self.manager.create_stream(id, message).await
+        let (notices, mut noticed) = mpsc::channel(notices::BUFFER);
+        if let ClientJsonRpcMessage::Request(request) = &mut message {
+            request.request.extensions_mut().insert(RequestStream(notices));
+        }
+        let mut events = Box::pin(self.manager.create_stream(id, message).await?);
+        Ok(futures::stream::poll_fn(move |context| match noticed.poll_recv(context) {
+            Poll::Ready(Some(notice)) => {
+                Poll::Ready(Some(ServerSseMessage::from_message(ServerJsonRpcMessage::notification(notice))))
+            }
+            _ => events.poll_next_unpin(context),
+        }))
     }
 
     async fn accept_message(&self, id: &SessionId, message: ClientJsonRpcMessage) -> Result<(), Failure> {

@@ -10,14 +10,15 @@ use std::convert::Infallible;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures::StreamExt;
-use http::{HeaderMap, header};
-use navigator_core::{Caller, JsonObject, Navigator, Tool, ToolRequest};
+use http::{HeaderMap, StatusCode, header};
+use navigator_core::{Caller, JsonObject, LogLevel, Navigator, Tool, ToolRequest};
 use rmcp::ErrorData;
-use rmcp::model::{ProgressToken, ProtocolVersion, RequestId};
+use rmcp::model::{ErrorCode, ProgressToken, ProtocolVersion, RequestId, ServerJsonRpcMessage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{self, MODERN, Step};
+use super::call::{self, MODERN};
+use super::notices::{self, LOG_LEVEL, Step, Wanted};
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -111,14 +112,17 @@ impl Request {
             && accepts("text/event-stream")
     }
 
-    /// Answers in JSON, or as an event stream once there is progress to report. A client that hangs up drops this
+    /// Answers in JSON, or as an event stream once there is a notice to send. A client that hangs up drops this
     /// future or that stream, which cancels the call.
     pub(super) async fn answer(self, navigator: &Navigator, caller: &Caller, headers: &HeaderMap) -> Response {
         let (modern, id) = (self.is_modern(), self.id.clone());
         if self.method == Method::List {
-            return as_json(reply(id, call::list(navigator, caller, modern).await));
+            return as_json(id, call::list(navigator, caller, modern).await, modern);
         }
-        let token = self.meta("progressToken").and_then(|token| ProgressToken::deserialize(token).ok());
+        let wanted = Wanted {
+            progress: self.meta("progressToken").and_then(|token| ProgressToken::deserialize(token).ok()),
+            log: self.meta(LOG_LEVEL).and_then(|level| LogLevel::deserialize(level).ok()),
+        };
         let Params { name, arguments, meta, input_responses, request_state } = self.params.unwrap_or_default();
         let meta = meta.unwrap_or_default();
         let mut request = ToolRequest::new(caller, name.unwrap_or_default(), arguments.unwrap_or_default());
@@ -126,18 +130,20 @@ impl Request {
         request.context.answers = call::answers(input_responses, request_state);
         let navigator = navigator.clone();
         let run = async move |request| call::result(navigator.call_tool(request).await.map_err(call::error)?, modern);
-        let Some(token) = token else { return as_json(reply(id, run(request).await)) };
+        if wanted.is_nothing() {
+            return as_json(id, run(request).await, modern);
+        }
 
-        let mut steps = call::with_progress(request, token, run).boxed();
+        let mut steps = wanted.follow(request, run).boxed();
         let first = match steps.next().await {
-            Some(Step::Done(answer)) => return as_json(reply(id, answer)),
+            Some(Step::Done(answer)) => return as_json(id, answer, modern),
             first => first,
         };
+        let notify = |notice| json!(ServerJsonRpcMessage::notification(notice)).to_string();
         let events = futures::stream::iter(first).chain(steps).map(move |step| {
             Ok::<_, Infallible>(Event::default().data(match step {
-                Step::Progress(report) => {
-                    json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": report}).to_string()
-                }
+                Step::Progress(report) => notify(notices::progress(report)),
+                Step::Log(message) => notify(notices::log(&message)),
                 Step::Done(answer) => reply(id.clone(), answer),
             }))
         });
@@ -150,8 +156,13 @@ fn reply(id: RequestId, answer: Result<Value, ErrorData>) -> String {
     serde_json::to_string(&Reply { jsonrpc: "2.0", id, result, error }).unwrap_or_default()
 }
 
-fn as_json(body: String) -> Response {
-    ([(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))], body).into_response()
+fn as_json(id: RequestId, answer: Result<Value, ErrorData>, modern: bool) -> Response {
+    let status = match &answer {
+        Err(error) if modern && error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    };
+    let json = header::HeaderValue::from_static("application/json");
+    (status, [(header::CONTENT_TYPE, json)], reply(id, answer)).into_response()
 }
 
 /// Whether the schema asks for `Mcp-Param-*` headers, which rmcp checks against the arguments.

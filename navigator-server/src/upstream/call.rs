@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use navigator_core::ports::{UpstreamCall, UpstreamError, UpstreamErrorKind};
-use navigator_core::{CallOutcome, InputRequired, JsonObject, ToolResult};
-use rmcp::model::{CallToolRequestMethod, ConstString, ResultType};
+use navigator_core::{CallOutcome, InputRequired, JsonObject, LogSink, ToolResult};
+use rmcp::model::{CallToolRequestMethod, ConstString, ErrorCode, ResultType};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -36,6 +36,9 @@ pub(super) async fn start(
 ) -> Result<CallOutcome, Failure> {
     let (link, context) = (&connection.link, &call.context);
     let answers = context.answers.as_ref();
+    if let Some(why) = answers.and_then(|answers| answers.failure.as_ref()) {
+        return Err(Failure::rejected(ErrorCode::INTERNAL_ERROR, why));
+    }
     if answers.is_some() && !link.is_modern() {
         // A legacy server would run the tool again from its beginning.
         return Err(parked::not_waiting());
@@ -51,6 +54,7 @@ pub(super) async fn start(
         meta: Meta {
             client: link.is_modern().then(|| ClientMeta::new(&context.capabilities)),
             progress_token: context.progress.as_ref().map(|_| request.id),
+            log_level: context.log.as_ref().filter(|_| link.is_modern()).map(LogSink::level),
             traceparent: context.traceparent.as_deref(),
             tracestate: context.tracestate.as_deref(),
         },
@@ -67,11 +71,16 @@ pub(super) async fn resume(
     parked: &ParkedCalls,
 ) -> Result<CallOutcome, UpstreamError> {
     let round = async {
-        let Some(response) = call.context.answers.as_ref().and_then(|it| it.responses.get(parked::QUESTION)) else {
+        let answers = call.context.answers.as_ref();
+        if let Some(why) = answers.and_then(|answers| answers.failure.as_ref()) {
+            waiting.give_up("The client gave no answer");
+            return Err(Failure::rejected(ErrorCode::INTERNAL_ERROR, why));
+        }
+        let Some(response) = answers.and_then(|answers| answers.responses.get(parked::QUESTION)) else {
             return parked.park(waiting, call);
         };
         let ParkedCall { connection, exchange, question } = waiting;
-        exchange.report_to(call.context.progress.clone());
+        exchange.report_to(&call.context);
         if let Some((endpoint, token)) = connection.link.endpoint().zip(call.upstream.access_token()) {
             endpoint.renew(token);
         }
@@ -100,6 +109,7 @@ async fn follow(
         Err(Failure { error, .. }) => {
             if let Some(refusal) = exchange.refusal().filter(|refusal| !error.message.contains(refusal)) {
                 error.message = format!("{} ({refusal})", error.message);
+                error.rejection = None;
             }
         }
         Ok(CallOutcome::Complete(result)) if result.is_error => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use navigator_core::ports::UpstreamCall;
-use navigator_core::{ProgressSink, Secret};
+use navigator_core::{CallContext, Secret};
 use rmcp::model::{CancelledNotificationMethod, ConstString, DiscoverRequestMethod, InitializeResultMethod};
 use serde::Serialize;
 use serde_json::json;
@@ -96,10 +96,10 @@ impl Exchange {
         }
     }
 
-    /// Sends further progress to another client request.
-    pub(super) fn report_to(&self, progress: Option<ProgressSink>) {
+    /// Sends further progress and log messages to another client request.
+    pub(super) fn report_to(&self, context: &CallContext) {
         if let Some(call) = self.link.pending.lock().call(self.id) {
-            call.progress = progress;
+            (call.progress, call.log) = (context.progress.clone(), context.log.clone());
         }
     }
 

@@ -2,7 +2,7 @@
 
 use navigator_core::ports::{UpstreamError, UpstreamErrorKind};
 use rmcp::model::ErrorCode;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// An [`UpstreamError`] that has not left the connector yet.
 #[derive(Clone, Debug)]
@@ -10,13 +10,11 @@ pub(super) struct Failure {
     pub(super) error: UpstreamError,
     /// The HTTP status that came with it.
     pub(super) status: Option<u16>,
-    /// The `data` of a JSON-RPC error.
-    pub(super) data: Option<Box<Value>>,
 }
 
 impl Failure {
     pub(super) fn new(kind: UpstreamErrorKind, message: impl Into<String>) -> Self {
-        Self { error: UpstreamError::new(kind, message), status: None, data: None }
+        Self { error: UpstreamError::new(kind, message), status: None }
     }
 
     /// The request did not run.
@@ -43,15 +41,23 @@ impl Failure {
     }
 
     /// Reads a JSON-RPC error object, or whatever a server sent in its place.
-    pub(super) fn from_rpc(mut error: Value) -> Self {
+    pub(super) fn from_rpc(error: Value) -> Self {
         let code = error["code"].as_i64().unwrap_or(ErrorCode::INTERNAL_ERROR.0.into());
         let words = error["message"].as_str().or(error.as_str()).filter(|words| !words.is_empty());
         let mut message = words.map_or_else(|| format!("the server answered with error {code}"), str::to_owned);
-        let data = error.get_mut("data").map(Value::take).filter(|data| !data.is_null() && data != "");
-        if let Some(data) = &data {
+        let mut rejection = json!({"code": code, "message": message});
+        if let Some(data) = error.get("data").filter(|data| !data.is_null() && *data != "") {
             message = format!("{message}: {data}");
+            rejection["data"] = data.clone();
         }
-        Self { data: data.map(Box::new), ..Self::new(UpstreamErrorKind::Rejected(code), message) }
+        let mut failure = Self::new(UpstreamErrorKind::Rejected(code), message);
+        failure.error.rejection = Some(Box::new(rejection));
+        failure
+    }
+
+    /// The `data` of a JSON-RPC error.
+    pub(super) fn data(&self) -> Option<&Value> {
+        self.error.rejection.as_ref()?.get("data")
     }
 
     pub(super) fn kind(&self) -> UpstreamErrorKind {

@@ -114,7 +114,7 @@ impl Lifecycle {
         };
         let mut result = match Exchange::ask(&self.link, Request::new(&self.link, method), &message["params"]).await {
             Err(failure) if failure.has_code(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION) => {
-                let supported = failure.data.as_ref().map(|data| json!({"supported": data["supported"]}));
+                let supported = failure.data().map(|data| json!({"supported": data["supported"]}));
                 let error = ErrorData::new(ErrorCode::UNSUPPORTED_PROTOCOL_VERSION, "Unsupported revision", supported);
                 let reply = Some(ServerJsonRpcMessage::error(error, Some(id)));
                 *self.seen.lock() = Seen { reply, failure: Some(failure), ..Seen::default() };

@@ -147,6 +147,7 @@ impl Link {
             Incoming::Question(question) => self.receive_question(question, stream),
             Incoming::Notification { method, params } => match method.as_str() {
                 ProgressNotificationMethod::VALUE => self.receive_progress(&params).unwrap_or_default(),
+                "notifications/message" => self.receive_log(params, stream).unwrap_or_default(),
                 ToolListChangedNotificationMethod::VALUE => self.report_change(),
                 SubscriptionsAcknowledgedNotificationMethod::VALUE => self.listening.notify_one(),
                 _ => {}
@@ -158,6 +159,12 @@ impl Link {
         let sink = self.pending.lock().call(message::own_id(&params["progressToken"])?)?.progress.clone()?;
         let message = params["message"].as_str().map(str::to_owned);
         sink.report(Progress::new(params["progress"].as_f64()?, params["total"].as_f64(), message));
+        Some(())
+    }
+
+    fn receive_log(&self, params: Value, stream: Option<u64>) -> Option<()> {
+        let sink = self.pending.lock().log_sink(stream)?;
+        sink.report(serde_json::from_value(params).ok()?);
         Some(())
     }
 

@@ -2,6 +2,7 @@
 
 use navigator_core::Transport;
 use navigator_core::ports::{Upstream, UpstreamError};
+use serde_json::Value;
 use url::Url;
 
 use super::failure::Failure;
@@ -9,6 +10,7 @@ use super::failure::Failure;
 /// Shorter values are ordinary words too often, such as `mcp` or `debug`.
 const MIN_SECRET_BYTES: usize = 8;
 const MAX_TEXT_BYTES: usize = 8 * 1024;
+const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 /// The error as it may leave the connector. Servers echo what they were sent: a 404 page names the path, and a crash
 /// prints its connection string.
@@ -28,7 +30,23 @@ pub(super) fn masked(failure: Failure, upstream: &Upstream) -> UpstreamError {
             text.push('…');
         }
     }
+    error.rejection = error.rejection.and_then(|rejection| masked_rejection(rejection, &secrets));
     error
+}
+
+/// A rejection that is too long, or is no longer JSON once masked, is left to the error's message.
+fn masked_rejection(mut rejection: Box<Value>, secrets: &[String]) -> Option<Box<Value>> {
+    // These are pages for the user to open, often on the server's own origin. They pass as they would in a result.
+    let pages = (rejection["code"] == URL_ELICITATION_REQUIRED).then(|| rejection.get_mut("data").map(Value::take));
+    let mut text = Some(rejection.to_string()).filter(|text| text.len() <= MAX_TEXT_BYTES)?;
+    for quoted in secrets.iter().map(|secret| Value::from(secret.as_str()).to_string()) {
+        text = text.replace(&quoted[1..quoted.len() - 1], "[hidden]");
+    }
+    let mut rejection: Box<Value> = serde_json::from_str(&text).ok()?;
+    if let Some(pages) = pages.flatten() {
+        rejection["data"] = pages;
+    }
+    Some(rejection)
 }
 
 fn secrets(upstream: &Upstream) -> Vec<String> {

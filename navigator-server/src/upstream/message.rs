@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use navigator_core::JsonObject;
+use navigator_core::{JsonObject, LogLevel};
 use rmcp::model::{ErrorData, Implementation, JsonRpcVersion2_0, ProtocolVersion};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -195,6 +195,8 @@ pub(super) struct Meta<'a> {
     pub(super) client: Option<ClientMeta<'a>>,
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     pub(super) progress_token: Option<u64>,
+    #[serde(rename = "io.modelcontextprotocol/logLevel", skip_serializing_if = "Option::is_none")]
+    pub(super) log_level: Option<LogLevel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) traceparent: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use navigator_core::ports::{UpstreamCall, UpstreamErrorKind};
-use navigator_core::{Caller, JsonObject, ProgressSink};
+use navigator_core::{Caller, JsonObject, LogSink, ProgressSink};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -20,8 +20,18 @@ pub(super) struct Pending {
     requests: HashMap<u64, Request>,
     /// When a call was last cancelled, and by whom. Nobody is named when several callers cancelled lately.
     cancelled: Option<(Instant, Option<Caller>)>,
+    callers: Callers,
     /// Why and since when no answer can arrive any more.
     ended: Option<(Failure, Instant)>,
+}
+
+/// Who has made calls on the link so far.
+#[derive(Default)]
+enum Callers {
+    #[default]
+    Nobody,
+    One(Caller),
+    Several,
 }
 
 struct Request {
@@ -33,6 +43,7 @@ struct Request {
 pub(super) struct Call {
     caller: Caller,
     pub(super) progress: Option<ProgressSink>,
+    pub(super) log: Option<LogSink>,
     capabilities: JsonObject,
     questions: Option<mpsc::Sender<Question>>,
     /// Why a request that the server made during the call was refused.
@@ -44,8 +55,8 @@ impl Call {
     pub(super) fn new(call: &UpstreamCall, legacy: bool) -> (Self, Option<mpsc::Receiver<Question>>) {
         let capabilities = if legacy { call.context.capabilities.clone() } else { JsonObject::new() };
         let (questions, inbox) = (!capabilities.is_empty()).then(|| mpsc::channel(MAX_OPEN_QUESTIONS)).unzip();
-        let progress = call.context.progress.clone();
-        (Self { caller: call.caller.clone(), progress, capabilities, questions, refusal: None }, inbox)
+        let (progress, log) = (call.context.progress.clone(), call.context.log.clone());
+        (Self { caller: call.caller.clone(), progress, log, capabilities, questions, refusal: None }, inbox)
     }
 
     fn ask(&self, question: Question, capability: &str) -> Result<(), &'static str> {
@@ -64,6 +75,11 @@ impl Pending {
     pub(super) fn add(&mut self, id: u64, call: Option<Call>) -> Result<oneshot::Receiver<Answer>, Failure> {
         if let Some((failure, _)) = &self.ended {
             return Err(failure.clone().with_kind(UpstreamErrorKind::Unreachable));
+        }
+        match (&self.callers, &call) {
+            (Callers::Nobody, Some(call)) => self.callers = Callers::One(call.caller.clone()),
+            (Callers::One(first), Some(call)) if *first != call.caller => self.callers = Callers::Several,
+            _ => {}
         }
         let (answer, receiver) = oneshot::channel();
         self.requests.insert(id, Request { answer: Some(answer), call });
@@ -88,6 +104,17 @@ impl Pending {
 
     pub(super) fn call(&mut self, id: u64) -> Option<&mut Call> {
         self.requests.get_mut(&id)?.call.as_mut()
+    }
+
+    /// Where a log message goes. One that did not come on a call's own stream may be about anyone's earlier call, so
+    /// it is passed on only while the link has had a single caller.
+    pub(super) fn log_sink(&self, stream: Option<u64>) -> Option<LogSink> {
+        let sink = |request: &Request| request.call.as_ref()?.log.clone();
+        match (stream, &self.callers) {
+            (Some(id), _) => sink(self.requests.get(&id)?),
+            (None, Callers::One(_)) => self.requests.values().find_map(sink),
+            (None, _) => None,
+        }
     }
 
     pub(super) fn answer(&mut self, id: u64, answer: Answer) {
