@@ -53,6 +53,7 @@ python_environment() {
   installed "$2" "$1"
 }
 python_environment venv tests/python/requirements.txt
+python_environment frameworks tests/python/requirements-frameworks.txt
 
 find_chromium() { command -v chromium || command -v chromium-browser || command -v google-chrome; }
 if [ -z "${NAVIGATOR_TEST_CHROMIUM:-}" ]; then

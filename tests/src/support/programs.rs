@@ -50,6 +50,13 @@ pub(crate) fn installed(path: &str) -> PathBuf {
     Path::new(&std::env::var("NAVIGATOR_TEST_TOOLS").expect("run this test through tests/run")).join(path)
 }
 
+/// Node, in the folder of the JavaScript fixtures.
+pub(crate) fn node() -> tokio::process::Command {
+    let mut node = tokio::process::Command::new(installed("node/bin/node"));
+    node.current_dir(repository("tests/node")).kill_on_drop(true);
+    node
+}
+
 /// Runs a program to a successful end, and returns what it printed.
 pub(crate) async fn succeed(command: &mut tokio::process::Command) -> String {
     let running = command.stdin(std::process::Stdio::null()).kill_on_drop(true).output();

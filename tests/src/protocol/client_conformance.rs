@@ -1,7 +1,6 @@
 //! The client scenarios of the official MCP conformance suite.
 
-use super::node;
-use crate::support::programs::built;
+use crate::support::programs::{built, node};
 
 /// Runs every scenario of a revision. Returns how many passed, and in how many the client refused to go on, which is
 /// what some of them demand.
