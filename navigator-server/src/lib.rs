@@ -29,6 +29,11 @@ pub mod endpoint;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 
+#[cfg(any(feature = "admin", feature = "connect"))]
+mod page;
+
+pub mod sinks;
+
 #[cfg(any(feature = "admin", feature = "endpoint"))]
 mod throttle;
 

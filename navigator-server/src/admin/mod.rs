@@ -11,7 +11,9 @@
 //! ```
 
 mod api;
+mod console;
 mod failure;
+mod metrics;
 mod token;
 
 use std::sync::Arc;
@@ -19,6 +21,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+pub use metrics::Metrics;
 use navigator_core::ports::History;
 use navigator_core::{Navigator, ProjectId, Result, Secret};
 
@@ -31,6 +35,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 pub struct Admin {
     navigator: Navigator,
     token: Token,
+    metrics: Option<Arc<Metrics>>,
     #[cfg(feature = "upstream")]
     links: Option<crate::oauth::Links>,
 }
@@ -41,6 +46,7 @@ impl Admin {
         Ok(Self {
             navigator,
             token: Token::new(token.into())?,
+            metrics: None,
             #[cfg(feature = "upstream")]
             links: None,
         })
@@ -54,10 +60,21 @@ impl Admin {
         self
     }
 
+    /// Adds the counts of this sink to `/metrics`, which otherwise has only the engine's state.
+    #[must_use]
+    pub fn metrics(mut self, metrics: Arc<Metrics>) -> Self {
+        self.metrics = Some(metrics);
+        self
+    }
+
     /// The routes. They work under any path prefix.
     pub fn router(self) -> Router {
         let admin = Arc::new(self);
-        api::router(&admin).route_layer(from_fn_with_state(admin.clone(), token::require_bearer)).with_state(admin)
+        api::router(&admin)
+            .route("/metrics", get(metrics::scrape))
+            .route_layer(from_fn_with_state(admin.clone(), token::require_bearer))
+            .merge(console::router())
+            .with_state(admin)
     }
 
     /// The history, once the project is known to exist and its latest events have had a moment to be stored.

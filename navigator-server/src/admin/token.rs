@@ -5,9 +5,11 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use hmac::{Hmac, KeyInit as _, Mac as _};
 use http::header::{AUTHORIZATION, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use navigator_core::{Digest, Error, Result, Secret};
+use sha2::Sha256;
 use subtle::ConstantTimeEq as _;
 
 use super::Admin;
@@ -26,6 +28,12 @@ impl Token {
             return Err(Error::invalid("the admin token must be at least 16 characters long"));
         }
         Ok(Self { digest: digest(token.expose()), throttle: Throttle::default() })
+    }
+
+    /// A signature that only holders of the same token can make.
+    pub(super) fn sign(&self, purpose: &str, text: &str) -> String {
+        let mac = Hmac::<Sha256>::new_from_slice(self.digest.as_bytes()).expect("HMAC takes a key of any length");
+        hex::encode(mac.chain_update(Digest::of([purpose, text]).as_bytes()).finalize().into_bytes())
     }
 
     pub(super) async fn check(&self, offered: &str, request: &Parts) -> Result<(), Failure> {

@@ -1,6 +1,7 @@
 //! The gateway's configuration: Navigator's own TOML, or an MCP client's JSON. `docs/configuration.md` is the reference.
 
 mod client_file;
+mod otel;
 mod projects;
 pub(crate) mod settings;
 mod source;

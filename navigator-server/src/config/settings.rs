@@ -9,6 +9,7 @@ use navigator_rank::{Pooling, RankSettings};
 use navigator_store::Keyring;
 use serde::Deserialize;
 
+use super::otel::Otel;
 use super::source::resolve;
 use crate::connect::{BrowserIdentity, SignIn};
 use crate::endpoint::Endpoint;
@@ -32,6 +33,8 @@ pub(crate) struct Settings {
     pub(crate) link_lifetime: Option<Duration>,
     pub(crate) limits: LimitSettings,
     pub(crate) events: Recording,
+    pub(crate) log_events: bool,
+    pub(crate) otel: Option<Otel>,
     pub(crate) ranking: RankSettings,
     pub(crate) embedding: Embedding,
     pub(crate) language_model: Option<ChatModel>,
@@ -55,6 +58,8 @@ impl Default for Settings {
             link_lifetime: None,
             limits: LimitSettings::default(),
             events: Recording::default(),
+            log_events: false,
+            otel: None,
             ranking: RankSettings::default(),
             embedding: Embedding::default(),
             language_model: None,
@@ -110,6 +115,7 @@ impl Settings {
         BrowserIdentity::from_settings(self.sign_in.as_ref(), &self.public_url(self.listen)).map_err(blame(blamed))?;
         require(self.events.buffer > 0, "events", "`buffer` must be more than zero")?;
         require(self.link_lifetime != Some(Duration::ZERO), "link_lifetime", "`link_lifetime` must be more than zero")?;
+        self.otel.as_ref().map(Otel::sink).transpose().map_err(blame("otel"))?;
         self.ranking.validate().map_err(blame("ranking"))?;
         self.embedding.check().map_err(|problem| ("embedding", problem.to_owned()))
     }

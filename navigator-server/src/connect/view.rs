@@ -3,53 +3,22 @@
 use std::sync::LazyLock;
 
 use axum::response::{Html, Response};
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use http::HeaderValue;
-use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use navigator_core::{Connection, ServerName, Transport};
-use sha2::{Digest as _, Sha256};
 
 use crate::oauth::links::Link;
+use crate::page::Style;
 
-/// Browsers hash a style sheet with its line ends normalized, whatever the checkout did to them.
-static STYLE: LazyLock<String> = LazyLock::new(|| include_str!("style.css").replace('\r', ""));
-
-/// It has no `form-action`, which browsers would apply to the redirects that follow Connect.
-static POLICY: LazyLock<String> = LazyLock::new(|| {
-    let style = STANDARD.encode(Sha256::digest(&*STYLE));
-    format!("default-src 'none'; style-src 'sha256-{style}'; base-uri 'none'; frame-ancestors 'none'")
-});
+/// Its policy has no `form-action`, which browsers would apply to the redirects that follow Connect.
+static STYLE: LazyLock<Style> = LazyLock::new(|| Style::new(include_str!("style.css"), ""));
 
 pub(super) async fn protect(mut response: Response) -> Response {
-    let headers = [
-        (CONTENT_SECURITY_POLICY, POLICY.as_str()),
-        (X_FRAME_OPTIONS, "DENY"),
-        // The address of a page is the link itself.
-        (REFERRER_POLICY, "no-referrer"),
-        (CACHE_CONTROL, "no-store"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    STYLE.protect(&mut response);
     response
 }
 
 fn layout(product: &str, title: &str, content: Markup) -> Html<String> {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="robots" content="noindex";
-                title { (title) " · " (product) }
-                style { (PreEscaped(&*STYLE)) }
-            }
-            body { main { p.product { (product) } h1 { (title) } (content) } }
-        }
-    };
-    Html(page.into_string())
+    STYLE.document(&format!("{title} · {product}"), html! { main { p.product { (product) } h1 { (title) } (content) } })
 }
 
 /// A page that only says something.

@@ -19,10 +19,12 @@ use tokio::net::TcpListener;
 
 use self::listener::Listener;
 use self::models::OnDownload;
+use crate::admin::Metrics;
 use crate::config::Config;
 use crate::connect::{BrowserIdentity, Pages};
 use crate::endpoint::Endpoint;
 use crate::oauth::Links;
+use crate::sinks::TracingSink;
 use crate::upstream::McpConnector;
 
 type Customize = Box<dyn FnOnce(NavigatorBuilder) -> NavigatorBuilder + Send>;
@@ -33,6 +35,8 @@ pub struct GatewayBuilder {
     config: Config,
     on_download: Option<OnDownload>,
     customize: Option<Customize>,
+    /// Counts events when there is a route to show them.
+    metrics: Option<Arc<Metrics>>,
 }
 
 /// A running engine with its store, and the HTTP server in front of it if there is one.
@@ -74,13 +78,14 @@ impl GatewayBuilder {
     }
 
     /// Serves every route on the configured address.
-    pub async fn serve(self) -> Result<Gateway> {
+    pub async fn serve(mut self) -> Result<Gateway> {
+        let metrics = self.metrics.insert(Arc::default()).clone();
         let settings = self.config.settings.clone();
         let (socket, address) = bind(settings.listen).await?;
         let mut gateway = self.assemble(settings.public_url(address), true).await?;
         let (admin_token, generated) = data_dir::admin_token(&settings)?;
         gateway.generated_admin_token = generated.then(|| admin_token.clone());
-        let (routes, endpoint) = routes::all(&gateway, &settings, admin_token)?;
+        let (routes, endpoint) = routes::all(&gateway, &settings, admin_token, metrics)?;
         gateway.endpoint = Some(endpoint);
         gateway.listener = Some(Listener::start(socket, routes, settings.limits.max_client_connections()));
         Ok(gateway)
@@ -129,6 +134,15 @@ impl GatewayBuilder {
         if let Some(model) = settings.language_model {
             builder = builder.language_model(models::language_model(model));
         }
+        if let Some(metrics) = self.metrics {
+            builder = builder.event_sink(metrics);
+        }
+        if settings.log_events {
+            builder = builder.event_sink(Arc::new(TracingSink::new()));
+        }
+        if let Some(otel) = &settings.otel {
+            builder = builder.event_sink(otel.sink()?);
+        }
         builder = projects.into_iter().fold(builder, NavigatorBuilder::project);
         if let Some(customize) = self.customize {
             builder = customize(builder);
@@ -162,7 +176,7 @@ async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
 impl Gateway {
     /// Starts to assemble a gateway.
     pub fn builder(config: Config) -> GatewayBuilder {
-        GatewayBuilder { config, on_download: None, customize: None }
+        GatewayBuilder { config, on_download: None, customize: None, metrics: None }
     }
 
     /// The engine.

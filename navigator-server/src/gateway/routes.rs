@@ -12,13 +12,18 @@ use navigator_core::{Navigator, Result, Secret};
 use serde_json::json;
 
 use super::Gateway;
-use crate::admin::Admin;
+use crate::admin::{Admin, Metrics};
 use crate::config::settings::Settings;
 use crate::connect::{BrowserIdentity, Pages};
 use crate::endpoint::Endpoint;
 use crate::endpoint::hosts::Hosts;
 
-pub(super) fn all(gateway: &Gateway, settings: &Settings, admin_token: Secret) -> Result<(Router, Endpoint)> {
+pub(super) fn all(
+    gateway: &Gateway,
+    settings: &Settings,
+    admin_token: Secret,
+    metrics: Arc<Metrics>,
+) -> Result<(Router, Endpoint)> {
     let navigator = &gateway.navigator;
     let mut hosts = settings.allowed_hosts.clone();
     hosts.extend(url::Url::parse(&gateway.url).ok().and_then(|url| url.host_str().map(str::to_owned)));
@@ -29,7 +34,7 @@ pub(super) fn all(gateway: &Gateway, settings: &Settings, admin_token: Secret) -
         .legacy_sessions(settings.legacy_sessions);
     let identity = BrowserIdentity::from_settings(settings.sign_in.as_ref(), &gateway.url)?;
     let pages = Pages::new(navigator.clone(), gateway.links.clone(), identity).router();
-    let admin = Admin::new(navigator.clone(), admin_token)?.links(gateway.links.clone());
+    let admin = Admin::new(navigator.clone(), admin_token)?.links(gateway.links.clone()).metrics(metrics);
     // Probes and scrapers come by address, so the health and admin routes answer under any name.
     let routes = Router::new()
         .route("/mcp", endpoint.route())

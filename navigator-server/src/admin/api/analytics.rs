@@ -16,7 +16,7 @@ use crate::admin::Admin;
 /// Declares a query that has the filters and more. Serde can't refuse unknown fields beside a flattened struct.
 macro_rules! filtered_query {
     ($name:ident { $($fields:tt)* }) => {
-        #[derive(Default, Deserialize, JsonSchema)]
+        #[derive(Clone, Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub(crate) struct $name {
             /// Only this navigator's events.
@@ -33,7 +33,7 @@ macro_rules! filtered_query {
         }
 
         impl $name {
-            fn filter(&self, project: ProjectId) -> Result<HistoryFilter> {
+            pub(crate) fn filter(&self, project: ProjectId) -> Result<HistoryFilter> {
                 let mut filter = period(project, self.from, self.to)?;
                 (filter.navigator, filter.server) = (self.navigator.clone(), self.server.clone());
                 filter.user = self.user.clone().map(|user| user.0);

@@ -50,7 +50,7 @@ pub(super) async fn plan(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Res
     admin.navigator.plan_exploration(&account).await
 }
 
-pub(crate) async fn explore(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Result<ContextCard> {
+pub(super) async fn explore(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Result<ContextCard> {
     let account = admin.navigator.card_account(&at.project, &at.server, whose.id()).await?;
     admin.navigator.refresh_context_card(&account).await
 }

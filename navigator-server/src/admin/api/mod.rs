@@ -1,14 +1,14 @@
 //! The admin API. The console shows what these same handlers return.
 
 pub(super) mod analytics;
-pub(super) mod context;
+mod context;
 mod credentials;
 pub(super) mod input;
 mod keys;
 #[cfg(feature = "upstream")]
 mod links;
 mod operations;
-mod projects;
+pub(super) mod projects;
 pub(super) mod suggestions;
 pub(super) mod users;
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use navigator_core::ports::Timestamp;
 use navigator_core::{
-    AuthLevel, Error, Instance, InstanceId, JsonObject, ProjectId, Result, ServerHealth, ServerName, ServerStatus,
+    AuthLevel, Error, Instance, InstanceId, JsonObject, Navigator, ProjectId, Result, ServerHealth, ServerName,
+    ServerStatus,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -143,10 +144,14 @@ pub(super) async fn server(
     AtServer { project, server }: AtServer,
     _: Nothing,
 ) -> Result<ServerDetails> {
-    let status = admin.navigator.servers(&project)?.into_iter().find(|status| status.name == server);
-    let status = status.ok_or_else(|| Error::not_found(format!("project `{project}` has no server `{server}`")))?;
+    let status = server_status(&admin.navigator, &project, &server)?;
     Ok(ServerDetails {
         tools: status.tools.iter().map(|tool| tool.definition().clone()).collect(),
         summary: status.into(),
     })
+}
+
+pub(crate) fn server_status(navigator: &Navigator, project: &ProjectId, server: &ServerName) -> Result<ServerStatus> {
+    let status = navigator.servers(project)?.into_iter().find(|status| status.name == *server);
+    status.ok_or_else(|| Error::not_found(format!("project `{project}` has no server `{server}`")))
 }

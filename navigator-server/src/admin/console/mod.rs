@@ -1,0 +1,52 @@
+//! The console. Its pages run no script, and all lie in one folder, so that relative links work under any prefix.
+
+mod actions;
+mod chart;
+mod format;
+mod layout;
+mod pages;
+mod parts;
+mod scope;
+mod session;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use http::{Method, StatusCode};
+
+use self::session::Session;
+use self::visit::Visit;
+use super::Admin;
+
+pub(super) fn router() -> Router<Arc<Admin>> {
+    Router::new()
+        .route("/console", get(Redirect::to("console/overview")))
+        .route("/console/", get(Redirect::to("overview")))
+        .route("/console/{page}", get(serve).post(serve))
+        .route_layer(map_response(layout::protect))
+}
+
+/// Every page and form passes here. Whoever is not signed in gets the sign-in form at the address that they asked for.
+async fn serve(State(admin): State<Arc<Admin>>, request: Request) -> Response {
+    let (request, body) = request.into_parts();
+    let visit = Visit::new(admin.clone(), &request, Session::of(&admin.token, &request));
+    let outcome = match request.method {
+        Method::POST => actions::submit(&visit, &request, body).await,
+        _ if visit.session.is_none() => Ok(layout::sign_in(None).into_response()),
+        _ => pages::show(&visit).await.map(|page| layout::frame(&visit, page).into_response()).map_err(Into::into),
+    };
+    outcome.unwrap_or_else(|failure| {
+        let message = format::sentence(&failure.message);
+        let page = match (&visit.session, failure.status()) {
+            (None, _) => layout::sign_in(Some(&message)),
+            (Some(_), StatusCode::NOT_FOUND) => layout::frame(&visit, pages::problem(&visit, "Not found", &message)),
+            (Some(_), _) => layout::frame(&visit, pages::problem(&visit, "That did not work", &message)),
+        };
+        (failure.status(), page).into_response()
+    })
+}

@@ -1,0 +1,84 @@
+//! Users, and what they have connected.
+
+use maud::html;
+use navigator_core::ports::{HistoryFilter, PageRequest, SessionQuery};
+use navigator_core::{Error, Result};
+
+use super::sessions;
+use crate::admin::api::input::{Nothing, Paging};
+use crate::admin::api::users::{self, AtUser, UserConnections};
+use crate::admin::console::format::{count, relative};
+use crate::admin::console::layout::Page;
+use crate::admin::console::parts::{action, empty, failures, hidden, pager, panel, table, user_field, user_link};
+use crate::admin::console::visit::Visit;
+
+pub(super) async fn list(visit: &Visit) -> Result<Page> {
+    let paging = Paging { cursor: visit.get("cursor").map(str::to_owned), limit: None };
+    let page = users::list(visit.admin.clone(), visit.in_project(), paging).await?;
+    let rows = html! {
+        @for user in &page.users {
+            tr.linked {
+                td { (user_link(visit, Some(&user.user))) }
+                td {
+                    @for server in &user.credentials { span.badge.good { (server) } " " }
+                    @if user.credentials.is_empty() { span.muted { "Nothing" } }
+                }
+                td.number { (count(user.sessions)) }
+                td.number { (count(user.tool_calls)) }
+                td.number { (failures(user.errors)) }
+                td.number.muted { @if let Some(at) = user.last_active_at { (relative(at)) } @else { "Not yet" } }
+            }
+        }
+    };
+    let content = html! {
+        @if page.users.is_empty() {
+            .panel { (empty("No users yet", html! { "A user shows here once an agent names them in " code { "x-user-email" } "." })) }
+        } @else {
+            form.filters action="user" { (hidden(visit, &[])) (user_field(visit, "A user's address")) button { "Open" } }
+            .panel { (table(&["User", "Connected", "#Sessions", "#Calls", "#Errors", "#Last active"], rows)) }
+        }
+        (pager(visit, page.next.as_deref()))
+    };
+    Ok(Page::new("Users", html! { "Whom agents have acted for, as far back as events are kept." }, content))
+}
+
+pub(super) async fn one(visit: &Visit) -> Result<Page> {
+    let at =
+        AtUser { project: visit.project.clone(), user: visit.user()?.ok_or_else(|| Error::invalid("name a user"))? };
+    let UserConnections { user, connections } = users::get(visit.admin.clone(), at, Nothing {}).await?;
+    let mut filter = HistoryFilter::new(&visit.project);
+    filter.user = Some(user.clone());
+    let history = visit.admin.history(&visit.project).await?;
+    let latest = history.sessions(&SessionQuery::new(filter), &PageRequest::first(10)).await?.sessions;
+    let link = |page| visit.link(page, &[("user", user.as_str()), ("range", "30d")]);
+    let rows = html! {
+        @for connection in &connections {
+            tr {
+                td { (connection.server) }
+                td { @if connection.connected { span.badge.good { "Connected" } } @else { span.badge { "Not connected" } } }
+                td.muted { (connection.scopes.join(", ")) }
+                td.number { @if connection.connected { (action(visit, "disconnect", Some(connection.server.as_str()), "Disconnect")) } }
+            }
+        }
+    };
+    let accounts = match connections.as_slice() {
+        [] => empty("Nothing to connect", html! { "No server of this project takes a credential from each user." }),
+        _ => table(&["Server", "State", "Scopes", ""], rows),
+    };
+    let latest = match latest.as_slice() {
+        [] => empty("No sessions", html! { "No agent has acted for this user, as far back as events are kept." }),
+        sessions => sessions::list(visit, sessions),
+    };
+    let content = html! {
+        (panel("Connections", "", accounts))
+        (panel("Latest sessions", html! { a href=(link("sessions")) { "See all" } }, latest))
+        details.panel.erase {
+            summary { "Erase this user" }
+            p { "This removes their credentials, pinned keys, cards, examples, learned intents and sessions from this project. It can't be undone." }
+            (action(visit, "erase", None, "Erase for good"))
+        }
+    };
+    let lead =
+        html! { a href=(link("overview")) { "Their overview" } " · " a href=(link("context")) { "Their context map" } };
+    Ok(Page::new(user.as_str(), lead, content))
+}

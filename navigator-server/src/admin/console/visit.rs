@@ -1,0 +1,91 @@
+//! One request for a page, and links from that page to others.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use http::request::Parts;
+use navigator_core::{Navigator, ProjectId, Result};
+use url::form_urlencoded;
+
+use super::session::Session;
+use crate::admin::Admin;
+use crate::admin::api::input::{InProject, User};
+
+/// A query or a form. An empty value counts as none, since that is what a browser sends for a blank field.
+pub(super) struct Fields(BTreeMap<String, String>);
+
+impl Fields {
+    pub(super) fn parse(encoded: &[u8]) -> Self {
+        Self(form_urlencoded::parse(encoded).into_owned().filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+}
+
+pub(super) struct Visit {
+    pub(super) admin: Arc<Admin>,
+    pub(super) session: Option<Session>,
+    /// The last segment of the path.
+    pub(super) page: String,
+    /// The one in the query, or else the first. It may not exist.
+    pub(super) project: ProjectId,
+    query: Fields,
+}
+
+impl Visit {
+    pub(super) fn new(admin: Arc<Admin>, request: &Parts, session: Option<Session>) -> Self {
+        let query = Fields::parse(request.uri.query().unwrap_or_default().as_bytes());
+        let first = || admin.navigator.project_ids().into_iter().next().unwrap_or_else(|| "".into());
+        let project = query.get("project").map_or_else(first, ProjectId::new);
+        // It goes into links and redirects, where anything but a word could lead elsewhere.
+        let page =
+            request.uri.path().rsplit('/').next().filter(|page| page.bytes().all(|byte| byte.is_ascii_lowercase()));
+        Self { admin, session, page: page.unwrap_or("unknown").to_owned(), project, query }
+    }
+
+    pub(super) fn navigator(&self) -> &Navigator {
+        &self.admin.navigator
+    }
+
+    pub(super) fn in_project(&self) -> InProject {
+        InProject { project: self.project.clone() }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.query.get(name)
+    }
+
+    pub(super) fn user(&self) -> Result<Option<User>> {
+        self.get("user").filter(|name| !name.trim().is_empty()).map(|name| name.to_owned().try_into()).transpose()
+    }
+
+    /// A link to a page of this project.
+    pub(super) fn link(&self, page: &str, parameters: &[(&str, &str)]) -> String {
+        self.address(page, BTreeMap::new(), parameters)
+    }
+
+    /// A link that keeps this page's filters, but not its place in a list. An empty value removes a filter.
+    pub(super) fn filtered(&self, page: &str, changes: &[(&str, &str)]) -> String {
+        let kept = self.query.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        self.address(page, kept.filter(|(name, _)| *name != "cursor").collect(), changes)
+    }
+
+    /// This page with some parameters changed.
+    pub(super) fn here(&self, changes: &[(&str, &str)]) -> String {
+        self.filtered(&self.page, changes)
+    }
+
+    fn address<'a>(
+        &'a self,
+        page: &str,
+        mut query: BTreeMap<&'a str, &'a str>,
+        changes: &[(&'a str, &'a str)],
+    ) -> String {
+        query.insert("project", self.project.as_str());
+        query.extend(changes.iter().copied());
+        query.retain(|_, value| !value.is_empty());
+        format!("{page}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish())
+    }
+}
