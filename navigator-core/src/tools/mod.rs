@@ -68,6 +68,10 @@ impl Navigator {
         let view = engine.view(&request.caller)?;
         let ToolRequest { name, arguments, context, .. } = request;
         let run = async {
+            // The client's list may be from before a restart, or from a replica that has seen a server's challenge.
+            if name == "get_authentication_link" && !engine.offers_authentication(&view) {
+                guard::logged("reading credentials", Box::pin(engine.connections(&view)).await);
+            }
             let result = match name.as_str() {
                 "invoke_tools" => return engine.invoke_tools_json(&view, arguments, context).await,
                 "suggest_tools" if view.instance.definition.suggestions => {

@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::deployment::{ALICE, BOB, Deployment, Options, browser};
 use super::provider::{Parameters, Provider};
+use crate::support::programs::{installed, repository};
 
 fn configured(oauth: &mut OAuth) {
     oauth.client_id = Some("by:hand".into());
@@ -127,9 +128,8 @@ async fn under_https_the_pages_serve_a_client_metadata_document() {
 #[tokio::test]
 #[ignore = "needs tests/run"]
 async fn the_python_sdks_authorization_server_registers_authorizes_and_refreshes() {
-    let tools = std::env::var("NAVIGATOR_TEST_TOOLS").expect("run this test with tests/run");
-    let mut python = tokio::process::Command::new(format!("{tools}/venv/bin/python"));
-    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/oauth_server.py"));
+    let mut python = tokio::process::Command::new(installed("venv/bin/python"));
+    python.arg(repository("tests/python/oauth_server.py"));
     let mut server = python.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let url = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
     let deployment = Deployment::start(Server::http("notes", url)).await;

@@ -8,5 +8,6 @@ mod discovery;
 mod links;
 pub(crate) mod provider;
 mod refresh;
+mod secrecy;
 
 use crate::support::programs::node;
