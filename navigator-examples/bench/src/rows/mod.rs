@@ -1,0 +1,7 @@
+//! The measurements, each of which ends in ratios within one run.
+
+pub(crate) mod batch;
+pub(crate) mod calls;
+pub(crate) mod catalog;
+pub(crate) mod indexing;
+pub(crate) mod users;
