@@ -44,7 +44,7 @@ impl ToolResult {
 
     /// Structured content, repeated as compact JSON in a text block for clients that read only text.
     pub fn structured(value: Value) -> Self {
-        let text = Self::text(serde_json::to_string(&value).unwrap_or_default());
+        let text = Self::text(crate::compact_json(&value));
         Self { structured_content: Some(value), ..text }
     }
 

@@ -10,6 +10,7 @@ mod engine;
 mod error;
 mod event;
 mod id;
+mod json;
 mod local;
 mod log;
 mod mask;
@@ -32,6 +33,7 @@ pub use engine::{Connection, Navigator, NavigatorBuilder, ServerHealth, ServerSt
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use event::{Event, EventId, EventKind, Outcome, SuggestedTools};
 pub use id::{Digest, InstanceId, ProjectId, ServerName, UserId};
+pub use json::compact_json;
 pub use local::{LocalTool, LocalTools};
 pub use log::{LogLevel, LogMessage, LogSink};
 pub use project::{

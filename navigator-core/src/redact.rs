@@ -108,7 +108,7 @@ impl Redactor {
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
         for needle in self.needles.iter().map(Secret::expose) {
-            if memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some() {
+            if text.len() >= needle.len() && memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some() {
                 text = Cow::Owned(text.replace(needle, MASK));
             }
         }

@@ -39,7 +39,7 @@ impl Engine {
         if self.background {
             self.spawn(self.clone().keep_cards_fresh());
         }
-        self.every(TICK, |engine| async move { engine.write_examples().await });
+        self.every(TICK, |engine| async move { engine.write_examples(false).await });
         self.every(TICK, |engine| async move {
             engine.rates.prune();
             engine.projects().iter().flat_map(|project| &project.servers).for_each(|server| engine.tend(server));

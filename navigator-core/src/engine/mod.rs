@@ -145,7 +145,7 @@ impl Navigator {
             engine.ports.index.shutdown().await;
             Ok(())
         });
-        let ((), index, ()) = tokio::join!(upstreams, index, engine.write_examples());
+        let ((), index, ()) = tokio::join!(upstreams, index, engine.write_examples(true));
         guard::logged("stopping the index", index);
         engine.recorder.drain(DRAIN_TIME).await;
         engine.stop.cancel();

@@ -109,7 +109,7 @@ fn is_binary(block: &Value) -> bool {
 fn fit(mut content: Vec<Value>, mut structured: Option<Value>, bytes: usize) -> (Vec<Value>, Option<Value>) {
     let (mut room, mut missing) = (bytes, 0);
     if let Some(data) = &structured {
-        let text = serde_json::to_string(data).unwrap_or_default();
+        let text = crate::compact_json(data);
         let repeats = |block: &Value| {
             block["type"] == "text" && block["text"].as_str().is_some_and(|own| own == text || is_json_for(own, data))
         };

@@ -37,8 +37,8 @@ pub(crate) fn mcp_proxy() -> Result<PathBuf> {
     let root = target().join("bench/mcp-proxy");
     let program = root.join("bin/mcp-proxy");
     if !program.exists() {
-        let install = ["install", "--locked", "mcp-proxy@0.6.0", "--features", "protocol-2026-07-28", "--root"];
-        run(Command::new("cargo").args(install).arg(root))?;
+        let install = ["install", "--locked", "mcp-proxy@0.6.0", "--no-default-features", "--root"];
+        run(Command::new("cargo").args(install).arg(root).args(["--features", "protocol-2026-07-28"]))?;
     }
     Ok(program)
 }

@@ -1,10 +1,9 @@
 //! What one project has learned, in the form that ranking reads.
 
 use std::collections::{HashMap, HashSet};
-use std::time::SystemTime;
 
 use navigator_core::ports::{Lesson, LessonBounds};
-use navigator_core::{Digest, UserId};
+use navigator_core::{Digest, ServerName, UserId};
 
 use super::catalog::tool_key;
 use crate::vector::{Vector, cosine};
@@ -82,7 +81,6 @@ pub(super) struct Experience {
     pub(super) histories: HashMap<Digest, History>,
     /// The tools that have served each gist.
     served: HashMap<Digest, HashSet<Digest>>,
-    taught_at: HashMap<Digest, SystemTime>,
     /// The tool of each lesson that waits for the model.
     waiting: HashMap<Digest, Digest>,
     /// How far the store has been read.
@@ -92,8 +90,8 @@ pub(super) struct Experience {
 }
 
 impl Experience {
-    pub(super) fn taught_at(&self, lesson_key: &Digest) -> Option<SystemTime> {
-        self.taught_at.get(lesson_key).copied()
+    pub(super) fn lessons_of(&self, server: &ServerName, tool: &str) -> impl Iterator<Item = &Lesson> {
+        self.histories.get(&tool_key(server, tool)).into_iter().flat_map(|it| &it.lessons).map(|it| &it.lesson)
     }
 
     pub(super) fn served(&self, gist: Option<Digest>) -> Option<&HashSet<Digest>> {
@@ -156,7 +154,6 @@ impl Experience {
     fn edit(&mut self, tool: Digest, change: impl FnOnce(&mut Vec<Learned>)) {
         let mut lessons = self.histories.remove(&tool).unwrap_or_default().lessons;
         for old in &lessons {
-            self.taught_at.remove(&old.key);
             self.waiting.remove(&old.key);
             if let Some(gist) = old.gist
                 && let Some(tools) = self.served.get_mut(&gist)
@@ -168,7 +165,6 @@ impl Experience {
         }
         change(&mut lessons);
         for new in &lessons {
-            self.taught_at.insert(new.key, new.lesson.at);
             self.waiting.extend(new.waiting.then_some((new.key, tool)));
             if let Some(gist) = new.gist {
                 self.served.entry(gist).or_default().insert(tool);

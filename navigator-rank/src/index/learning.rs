@@ -7,12 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use navigator_core::ports::Lesson;
+use navigator_core::ports::{Lesson, LessonBounds};
 use navigator_core::{Digest, ProjectId, Result, UserId};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::catalog::tool_key;
-use super::experience::{Learned, lesson_key};
+use super::experience::{Experience, Learned, lesson_key};
 use super::model::Model;
 use super::{MAX_INTENT_BYTES, Project, Shared};
 use crate::words::{Analyzer, cut};
@@ -20,6 +20,9 @@ use crate::words::{Analyzer, cut};
 const MAX_QUEUED: usize = 8192;
 /// A lesson that comes again is stored again after this long, so that intents still in use are the last to go.
 const REFRESH_AFTER: Duration = Duration::from_secs(3600);
+/// How many users' recent lessons make another user's identical one needless. Ranking counts an intent once, so more
+/// copies would only push other intents out. These few keep it known when one of the users is erased.
+const COPIES: usize = 2;
 /// The least time between two writes. Under load it makes them few and large.
 const WRITE_PAUSE: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
@@ -39,11 +42,10 @@ impl Shared {
         } else if intent.len() < lesson.intent.len() {
             lesson.intent = intent.to_owned();
         }
-        let key = lesson_key(&lesson);
-        let taught_at = self.projects.read().get(&lesson.project).and_then(|it| it.experience.read().taught_at(&key));
-        if taught_at.is_some_and(|at| lesson.at.duration_since(at).unwrap_or_default() < REFRESH_AFTER) {
+        if self.projects.read().get(&lesson.project).is_some_and(|it| adds_nothing(&lesson, &it.experience.read())) {
             return;
         }
+        let key = lesson_key(&lesson);
         let mut queue = self.queue.lock();
         if queue.lessons.len() < MAX_QUEUED && queue.keys.insert(key) {
             queue.lessons.push(lesson);
@@ -66,7 +68,7 @@ impl Shared {
         let _turn = self.lesson_turn.lock().await;
         let queued = self.queue.lock().lessons.clone();
         let (count, bounds) = (queued.len(), self.settings.lesson_bounds());
-        let mut lessons = newest_of_each_user(queued, bounds.per_user);
+        let mut lessons = worth_storing(queued, bounds);
         // The agent has usually just searched for the same intent.
         for (lesson, model) in lessons.iter_mut().filter_map(|lesson| Some((lesson, self.model.as_ref()?))) {
             if let Some(vector) = model.cached(&lesson.project, &lesson.intent) {
@@ -157,15 +159,23 @@ impl Shared {
     }
 }
 
-/// Leaves out the lessons that later ones of the same batch would push out anyway.
-fn newest_of_each_user(mut lessons: Vec<Lesson>, per_user: usize) -> Vec<Lesson> {
-    let mut counts = HashMap::new();
-    lessons.reverse();
-    lessons.retain(|it| {
-        let count = counts.entry((it.project.clone(), tool_key(&it.server, &it.tool), it.user.clone())).or_insert(0);
-        *count += 1;
-        *count <= per_user
-    });
-    lessons.reverse();
-    lessons
+fn adds_nothing(new: &Lesson, experience: &Experience) -> bool {
+    let recent = |old: &&Lesson| new.at.duration_since(old.at).unwrap_or_default() < REFRESH_AFTER;
+    let copies = experience.lessons_of(&new.server, &new.tool).filter(|old| old.intent == new.intent).filter(recent);
+    copies.enumerate().any(|(earlier, old)| old.user == new.user || earlier + 1 >= COPIES)
+}
+
+/// Leaves out surplus copies, and the lessons that later ones of the same batch would push out anyway.
+fn worth_storing(lessons: Vec<Lesson>, bounds: LessonBounds) -> Vec<Lesson> {
+    let mut by_tool: HashMap<_, Vec<Lesson>> = HashMap::new();
+    for lesson in lessons.into_iter().rev() {
+        let kept = by_tool.entry((lesson.project.clone(), tool_key(&lesson.server, &lesson.tool))).or_default();
+        if kept.len() < bounds.per_tool
+            && kept.iter().filter(|it| it.user == lesson.user).count() < bounds.per_user
+            && kept.iter().filter(|it| it.intent == lesson.intent).count() < COPIES
+        {
+            kept.push(lesson);
+        }
+    }
+    by_tool.into_values().flat_map(|kept| kept.into_iter().rev()).collect()
 }

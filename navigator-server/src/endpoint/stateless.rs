@@ -14,7 +14,7 @@ use http::{HeaderMap, StatusCode, header};
 use navigator_core::{Caller, JsonObject, LogLevel, Navigator, Tool, ToolRequest};
 use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ProgressToken, ProtocolVersion, RequestId, ServerJsonRpcMessage};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::{self, MODERN};
@@ -49,16 +49,6 @@ struct Params {
     meta: Option<JsonObject>,
     input_responses: Option<JsonObject>,
     request_state: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Reply {
-    jsonrpc: &'static str,
-    id: RequestId,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<ErrorData>,
 }
 
 impl Request {
@@ -152,8 +142,8 @@ impl Request {
 }
 
 fn reply(id: RequestId, answer: Result<Value, ErrorData>) -> String {
-    let (result, error) = answer.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
-    serde_json::to_string(&Reply { jsonrpc: "2.0", id, result, error }).unwrap_or_default()
+    let outcome = answer.map_or_else(|error| ("error", json!(error)), |result| ("result", result));
+    navigator_core::compact_json(&[("jsonrpc", "2.0".into()), ("id", json!(id)), outcome].into_iter().collect())
 }
 
 fn as_json(id: RequestId, answer: Result<Value, ErrorData>, modern: bool) -> Response {

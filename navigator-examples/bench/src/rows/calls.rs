@@ -96,10 +96,8 @@ pub(crate) async fn run(bench: &Bench, only: &[String], verdicts: &mut Verdicts)
     let upstream = Upstream::start()?;
     let proxy = if needed(PROXY) { Some(rivals::mcp_proxy(&upstream).await?) } else { None };
     let fastmcp = if needed(FASTMCP) { Some(rivals::fastmcp(&upstream).await?) } else { None };
-    let mut navigator = Navigator::start(bench, &user_level(SERVER, &upstream.url(0))).await?;
-    for user in 0..CROWD {
-        navigator.connect_user(user).await?;
-    }
+    // A flood of new intents would make the other gateway learn its own again in every round.
+    let (mut navigator, flooded) = (start_navigator(bench, &upstream).await?, start_navigator(bench, &upstream).await?);
 
     let headers = vec![("authorization", format!("Bearer {CREDENTIAL}direct"))];
     let direct = Target { address: upstream.address(), path: "/0", headers };
@@ -108,13 +106,18 @@ pub(crate) async fn run(bench: &Bench, only: &[String], verdicts: &mut Verdicts)
     unusual.headers.push(("accept", "application/json;q=1, text/event-stream;q=1".to_owned()));
     let (ours, listed) = (Some(&navigator.process), Route::Listed("work__"));
     let new = |name, process, target, route| Contender { name, process, target, route, everywhere: true };
-    let extra = |name, target, route| Contender { everywhere: false, ..new(name, ours, target, route) };
+    let extra = |name, process, target, route| Contender { everywhere: false, ..new(name, process, target, route) };
     let mut contenders = vec![
         new("No gateway", None, direct, Route::Listed("")),
         new(LISTED, ours, navigator.target(LISTING), listed),
         new(INVOKED, ours, navigator.target(SEARCHING), Route::Invoke),
-        extra("Navigator, every intent new", navigator.target(SEARCHING), Route::InvokeWithNewIntent),
-        extra("Navigator, listed tool, through rmcp's transport", unusual, listed),
+        extra(
+            "Navigator, every intent new",
+            Some(&flooded.process),
+            flooded.target(SEARCHING),
+            Route::InvokeWithNewIntent,
+        ),
+        extra("Navigator, listed tool, through rmcp's transport", ours, unusual, listed),
     ];
     for (name, rival, prefix) in [(PROXY, &proxy, "work/"), (FASTMCP, &fastmcp, "")] {
         contenders.extend(
@@ -133,11 +136,19 @@ pub(crate) async fn run(bench: &Bench, only: &[String], verdicts: &mut Verdicts)
                 round.with_context(|| format!("{}: {}", cell.label(), contender.name))?;
             }
         }
-        let ours = results.iter().filter(|(contender, _)| contender.name.starts_with("Navigator"));
+        let ours = results.iter().filter(|(contender, _)| contender.target.address == navigator.process.address);
         navigator_calls += ours.map(|(_, measured)| measured.times.len() + measured.warm_up_calls).sum::<usize>();
         report(cell, &results, verdicts);
     }
     navigator.check_recorded(navigator_calls).await
+}
+
+async fn start_navigator(bench: &Bench, upstream: &Upstream) -> Result<Navigator> {
+    let mut navigator = Navigator::start(bench, &user_level(SERVER, &upstream.url(0))).await?;
+    for user in 0..CROWD {
+        navigator.connect_user(user).await?;
+    }
+    Ok(navigator)
 }
 
 fn report(cell: Cell, results: &[(&Contender<'_>, Measured)], verdicts: &mut Verdicts) {
