@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 
 def open_session(weights: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -19,9 +19,10 @@ def open_session(weights: Path, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
-def time_embedding(session: onnxruntime.InferenceSession, tokenizer: Tokenizer, text: str) -> float:
+def time_embedding(session: onnxruntime.InferenceSession, tokenizer: CompiledTokenizer, text: str) -> float:
     began = time.perf_counter()
-    ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+    # The file asks for padding to 128 tokens, which would make ONNX Runtime look several times slower.
+    ids = np.array([tokenizer.encode(text, padding=None).ids], dtype=np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     vector = session.run(None, inputs)[0][0].mean(axis=0)
     vector /= np.linalg.norm(vector)
@@ -31,9 +32,7 @@ def time_embedding(session: onnxruntime.InferenceSession, tokenizer: Tokenizer, 
 def main() -> None:
     onnxruntime.disable_telemetry_events()
     weights = next(Path(sys.argv[1]).rglob("model.onnx"))
-    tokenizer = Tokenizer.from_file(str(weights.parent.parent / "tokenizer.json"))
-    # The file asks for padding to 128 tokens, which would make ONNX Runtime look several times slower.
-    tokenizer.no_padding()
+    tokenizer = Tokenizer.from_file(str(weights.parent.parent / "tokenizer.json")).compile()
     sessions = [open_session(weights, threads) for threads in (1, 0)]
     for line in sys.stdin:
         texts = json.loads(line)

@@ -184,10 +184,10 @@ mod tests {
             call(number);
             assert_eq!(written(false), serde_json::json!([number]));
         }
-        (10..15).for_each(call);
+        (10..17).for_each(call);
         assert_eq!(written(false), serde_json::json!([]));
         tokio::time::advance(REST).await;
-        assert_eq!(written(false), serde_json::json!([12, 13, 14]));
+        assert_eq!(written(false), serde_json::json!([12, 13, 14, 15, 16]));
         call(20);
         assert_eq!(written(true), serde_json::json!([20]));
         assert!(pending.newest.lock().is_empty());
