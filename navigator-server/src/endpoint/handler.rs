@@ -122,13 +122,36 @@ async fn rounds(
 ) -> Result<CallOutcome, ErrorData> {
     for _ in 0..MAX_ROUNDS {
         match navigator.call_tool(request.clone()).await.map_err(call::error)? {
-            CallOutcome::InputRequired(input) if !modern => request.context.answers = Some(ask(client, input).await),
+            CallOutcome::InputRequired(input) if !modern => {
+                let mut waiting = Waiting { navigator, request: &request, state: input.state.clone() };
+                let answers = ask(client, input).await;
+                waiting.state = None;
+                drop(waiting);
+                request.context.answers = Some(answers);
+            }
             outcome => return Ok(outcome),
         }
     }
     Ok(CallOutcome::Complete(ToolResult::error(
         "A tool never stopped asking for input. Other calls in a batch may have run.",
     )))
+}
+
+/// A request that waits for the client's answers. If it is cancelled meanwhile, this ends its calls on the servers.
+struct Waiting<'a> {
+    navigator: &'a Navigator,
+    request: &'a ToolRequest,
+    state: Option<String>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let (Some(state), Ok(runtime)) = (self.state.take(), tokio::runtime::Handle::try_current()) else { return };
+        let (navigator, mut request) = (self.navigator.clone(), self.request.clone());
+        let answers = request.context.answers.insert(InputAnswers::new(JsonObject::new(), Some(state)));
+        answers.failure = Some("The tool asked for input, and the client cancelled the call.".into());
+        runtime.spawn(async move { drop(navigator.call_tool(request).await) });
+    }
 }
 
 async fn ask(client: &Peer<RoleServer>, input: InputRequired) -> InputAnswers {

@@ -148,10 +148,10 @@ impl Served {
             parts.headers.remove(sessions::HEADER);
         }
 
-        let (is_stream, headers) = (parts.method == Method::GET, parts.headers.clone());
+        let (method, headers) = (parts.method.clone(), parts.headers.clone());
         parts.extensions.insert(caller.clone());
         let visit = Arc::new(Visit { caller, tool, vetted: false.into() });
-        let response =
+        let mut response =
             Box::pin(VISIT.scope(visit.clone(), self.rmcp.handle(Request::from_parts(parts, Body::from(body))))).await;
         if visit.vetted.load(Ordering::Acquire) {
             let vetted =
@@ -159,7 +159,11 @@ impl Served {
             return Ok(Box::pin(vetted.answer(navigator, &visit.caller, &headers)).await);
         }
         self.sessions.adopt(response.headers(), &visit.caller).await;
-        let closing = endpoint.closing.clone().cancelled_owned();
+        if method == Method::DELETE && response.status() == StatusCode::ACCEPTED {
+            // The Python SDK reports rmcp's 202 as a failure.
+            *response.status_mut() = StatusCode::NO_CONTENT;
+        }
+        let (is_stream, closing) = (method == Method::GET, endpoint.closing.clone().cancelled_owned());
         Ok(response.map(|body| {
             if is_stream { Body::from_stream(body.into_data_stream().take_until(closing)) } else { Body::new(body) }
         }))

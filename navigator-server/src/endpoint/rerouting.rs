@@ -4,6 +4,7 @@ use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, ClientRequest, CustomRequest, JsonRpcMessage};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
+use serde_json::Value;
 
 /// The request that a custom request stands for.
 #[derive(Clone)]
@@ -19,6 +20,13 @@ fn reroute(request: &mut ClientRequest) {
             (Rerouted::Call(params.into()), &mut call.extensions)
         }
         ClientRequest::ListToolsRequest(list) => (Rerouted::List, &mut list.extensions),
+        // Some clients send `null` for no arguments, which rmcp does not read as a call.
+        ClientRequest::CustomRequest(call) if call.method == "tools/call" => {
+            let mut fields = call.params.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+            fields.retain(|_, value| !value.is_null());
+            let Ok(params) = serde_json::from_value(fields.into()) else { return };
+            (Rerouted::Call(params), &mut call.extensions)
+        }
         _ => return,
     };
     // rmcp would refuse a custom request named `tools/call`, as one whose parameters it could not read.

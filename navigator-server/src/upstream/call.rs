@@ -80,7 +80,7 @@ pub(super) async fn resume(
             return parked.park(waiting, call);
         };
         let ParkedCall { connection, exchange, question } = waiting;
-        exchange.report_to(&call.context);
+        exchange.report_to(Some(&call.context));
         if let Some((endpoint, token)) = connection.link.endpoint().zip(call.upstream.access_token()) {
             endpoint.renew(token);
         }

@@ -96,10 +96,11 @@ impl Exchange {
         }
     }
 
-    /// Sends further progress and log messages to another client request.
-    pub(super) fn report_to(&self, context: &CallContext) {
+    /// Sends further progress and log messages to another client request. There is none while the call is parked.
+    pub(super) fn report_to(&self, context: Option<&CallContext>) {
         if let Some(call) = self.link.pending.lock().call(self.id) {
-            (call.progress, call.log) = (context.progress.clone(), context.log.clone());
+            (call.progress, call.log) = context.map(|it| (it.progress.clone(), it.log.clone())).unwrap_or_default();
+            call.parked = context.is_none();
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use navigator_core::ports::{UpstreamCall, UpstreamError};
-use navigator_core::{Account, CallContext, CallOutcome, InputRequired, InstanceId, JsonObject, Secret, UserId};
+use navigator_core::{Account, CallOutcome, InputRequired, InstanceId, JsonObject, Secret, UserId};
 use parking_lot::Mutex;
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::json;
@@ -96,7 +96,7 @@ impl ParkedCalls {
                 entry.call.give_up("The client did not answer in time");
             }
         }));
-        parked.exchange.report_to(&CallContext::default());
+        parked.exchange.report_to(None);
         entries.insert(state.clone(), Entry { call: parked, claimant, _timer: timer.drop_guard() });
         let requests = JsonObject::from_iter([(QUESTION.to_owned(), request)]);
         Ok(CallOutcome::InputRequired(InputRequired::new(requests, Some(state))))

@@ -48,6 +48,8 @@ pub(super) struct Call {
     questions: Option<mpsc::Sender<Question>>,
     /// Why a request that the server made during the call was refused.
     pub(super) refusal: Option<String>,
+    /// Whether it waits for its client's answer.
+    pub(super) parked: bool,
 }
 
 impl Call {
@@ -56,7 +58,10 @@ impl Call {
         let capabilities = if legacy { call.context.capabilities.clone() } else { JsonObject::new() };
         let (questions, inbox) = (!capabilities.is_empty()).then(|| mpsc::channel(MAX_OPEN_QUESTIONS)).unzip();
         let (progress, log) = (call.context.progress.clone(), call.context.log.clone());
-        (Self { caller: call.caller.clone(), progress, log, capabilities, questions, refusal: None }, inbox)
+        (
+            Self { caller: call.caller.clone(), progress, log, capabilities, questions, refusal: None, parked: false },
+            inbox,
+        )
     }
 
     fn ask(&self, question: Question, capability: &str) -> Result<(), &'static str> {
@@ -147,10 +152,12 @@ impl Pending {
     pub(super) fn relay(&mut self, question: Question, capability: &str, stream: Option<u64>) -> Result<(), String> {
         let running = self.requests.iter().filter(|(_, request)| request.call.is_some() && request.answer.is_some());
         let candidates: Vec<u64> = running.map(|(&id, _)| id).filter(|&id| stream.is_none_or(|it| it == id)).collect();
-        let only = match candidates[..] {
-            [id] => self.requests[&id].call.as_ref(),
-            _ => None,
-        };
+        let calls = || candidates.iter().filter_map(|id| self.requests[id].call.as_ref());
+        // A question that a caller has left unanswered must not block that same caller's next call.
+        let only = calls().find(|call| !call.parked).or(calls().next()).filter(|&only| {
+            calls()
+                .all(|other| std::ptr::eq(other, only) || (other.parked && !only.parked && other.caller == only.caller))
+        });
         let method = question.method.clone();
         let outcome = match only {
             Some(call) if stream.is_some() || !self.may_still_run_for_others(&call.caller) => {

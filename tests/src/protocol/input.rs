@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{Session, Stream};
-use super::{SESSIONS, in_front_of};
+use super::wire::{Session, Stream, notification};
+use super::{DIRECT, SESSIONS, in_front_of, node_server};
 use crate::support::agent::{Agent, tool_call};
+use crate::support::gateway::{Gateway, NO_MODEL, navigator};
 use crate::support::peer::{Events, Peer, Request};
 
 fn able() -> Value {
@@ -165,4 +166,30 @@ async fn a_legacy_client_that_fails_to_answer_still_gets_the_rest_of_its_batch()
         assert_eq!(reports[0]["ok"], true, "{reports}");
         assert!(reports[1]["error"]["message"].as_str().unwrap().contains("no screen"), "{reports}");
     }
+}
+
+#[tokio::test]
+async fn cancelling_in_place_of_answering_ends_the_servers_call() {
+    let [peer, _] = asking_servers();
+    let gateway = in_front_of(&peer, SESSIONS).await;
+    let session = Session::open(&gateway, "ada", able()).await;
+    let mut stream = Stream::open(session.agent.prepare("tools/call", direct())).await;
+    assert_eq!(stream.next().await.unwrap()["method"], "elicitation/create");
+    session.send(notification("notifications/cancelled", json!({"requestId": 1}))).await;
+    let cancelled = peer.received("notifications/cancelled", 1).await;
+    assert_eq!(cancelled[0].params()["requestId"], peer.requests("tools/call")[0].body["id"]);
+    assert!(peer.received("reply", 1).await[0].body["error"].is_object());
+}
+
+#[tokio::test]
+#[ignore = "needs tests/run"]
+async fn on_a_shared_process_an_open_question_blocks_only_other_callers_questions() {
+    let server = node_server("shared", "pairing-server.js", "protocol = 'legacy'");
+    let gateway = Gateway::start(&[NO_MODEL, &server, &navigator(DIRECT)].concat()).await;
+    let greet = async |user| gateway.agent(user).modern(able()).call("shared__greet", json!({})).await;
+    for _ in 0..2 {
+        assert_eq!(greet("ada").await["resultType"], "input_required");
+    }
+    let refused = greet("bob").await;
+    assert!(refused["isError"] == true && refused.to_string().contains("can't be tied to one client"), "{refused}");
 }

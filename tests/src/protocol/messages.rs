@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{Session, Stream, hello, notification, request};
+use super::wire::{Pipe, Session, Stream, hello, notification, request};
 use super::{SESSIONS, in_front_of};
 use crate::support::agent::Agent;
 use crate::support::peer::Peer;
@@ -87,6 +87,20 @@ async fn a_malformed_body_gets_a_json_rpc_error() {
         assert!(answer["error"]["code"] == code && status < 500, "{body}: {status} {answer}");
     }
     assert!(peer.requests("tools/call").is_empty());
+}
+
+#[tokio::test]
+async fn null_stands_for_no_arguments() {
+    let peer = Peer::modern();
+    let (plain, with_sessions) = (in_front_of(&peer, "").await, in_front_of(&peer, SESSIONS).await);
+    let session = Session::open(&with_sessions, "ada", json!({})).await;
+    let call = json!({"name": "peer__echo", "arguments": null});
+    for agent in [plain.agent("ada"), plain.agent("ada").modern(json!({})), session.agent] {
+        assert_eq!(agent.result("tools/call", call.clone()).await["structuredContent"], json!({}));
+    }
+    let mut pipe = Pipe::open(plain.command(&["stdio"])).await;
+    assert_eq!(pipe.result("tools/call", call).await["structuredContent"], json!({}));
+    pipe.close().await;
 }
 
 #[tokio::test]

@@ -37,7 +37,7 @@ async fn a_session_opens_to_its_owner_alone() {
     assert!(peer.requests("tools/call").is_empty());
 
     assert_eq!(session.agent.call("peer__echo", json!({})).await["isError"], false);
-    assert!(session.as_user(&gateway, Method::DELETE, "Ada@example.com").send().await.unwrap().status().is_success());
+    assert_eq!(session.as_user(&gateway, Method::DELETE, "Ada@example.com").send().await.unwrap().status(), 204);
     assert_eq!(session.agent.prepare("ping", json!({})).send().await.unwrap().status(), 404);
 }
 
