@@ -2,3 +2,8 @@
 
 pub mod demo;
 pub mod samples;
+
+/// Compiles the program in the README.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -26,6 +26,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let config = args.listen.into_iter().try_fold(args.file.load()?, Config::with_listen)?;
     config.notes().iter().for_each(|note| tracing::warn!("{note}"));
     let mut signals = Signals::new()?;
+    #[cfg(unix)]
+    raise_open_file_limit();
     let gateway = target::gateway(config).serve().await?;
     let outcome = async {
         greet(&gateway, &args.file).await?;
@@ -46,6 +48,16 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     tracing::info!("shutting down");
     gateway.shutdown().await;
     outcome
+}
+
+/// The usual soft limit of 1,024 is below the gateway's own limits on connections.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    let raised = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20).max(soft), hard));
+    if let Err(error) = raised {
+        tracing::debug!(%error, "the limit on open files stays as it is");
+    }
 }
 
 async fn greet(gateway: &Gateway, file: &ConfigArgs) -> Result<()> {
