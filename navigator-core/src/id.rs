@@ -107,8 +107,12 @@ exact_id! {
 
 impl UserId {
     /// The id that the gateway gives to an email address: trimmed and in lower case.
+    ///
+    /// A sign that only looks like a letter, such as the Kelvin sign, stays as it is. Folding it would let one address
+    /// pass for another.
     pub fn from_email(email: &str) -> Self {
-        Self::new(email.trim().to_lowercase())
+        let fold = |c: char| c.to_lowercase().next().filter(|lower| lower.to_uppercase().eq([c])).unwrap_or(c);
+        Self::new(email.trim_ascii().chars().map(fold).collect::<String>())
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::JsonObject;
 use crate::text::{head, shorten};
 
 /// Stands in for a secret.
@@ -65,11 +66,28 @@ pub(crate) fn excerpt(original: &str, bytes: usize) -> String {
     excerpt
 }
 
+fn is_secret_field(fields: &JsonObject, name: &str) -> bool {
+    // As in `{"name": "API_TOKEN", "value": "..."}`.
+    let label = || fields.get("name").or_else(|| fields.get("key")).and_then(Value::as_str);
+    is_secret_name(name) || (name == "value" && label().is_some_and(is_secret_name))
+}
+
+/// Collects the first texts that stand under secret names. The same values may turn up elsewhere, under any name.
+pub(crate) fn find_secrets<'a>(value: &'a Value, is_secret: bool, found: &mut Vec<&'a str>) {
+    match value {
+        _ if found.len() == 32 => {}
+        Value::String(text) if is_secret => found.push(head(text, 4096)),
+        Value::Array(items) => items.iter().for_each(|item| find_secrets(item, is_secret, found)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(name, field)| find_secrets(field, is_secret || is_secret_field(fields, name), found)),
+        _ => {}
+    }
+}
+
 /// A small copy of a value that is fit to store.
 pub(crate) struct Sample {
     pub(crate) value: Value,
-    /// What stood under secret names. A server may echo those values in other words.
-    pub(crate) secrets: Vec<String>,
     room: usize,
 }
 
@@ -79,7 +97,7 @@ impl Sample {
 
     /// Masks `value`, and leaves out what does not fit in about `bytes`. `redact` removes known secrets from a string.
     pub(crate) fn of(value: &Value, bytes: usize, redact: &dyn Fn(&str) -> Cow<'_, str>) -> Self {
-        let mut sample = Self { value: Value::Null, secrets: Vec::new(), room: bytes };
+        let mut sample = Self { value: Value::Null, room: bytes };
         sample.value = sample.copy(value, redact);
         sample
     }
@@ -97,9 +115,6 @@ impl Sample {
                 items.map_while(|item| (self.room > 0).then(|| self.copy(item, redact))).collect()
             }
             Value::Object(fields) => {
-                // As in `{"name": "API_TOKEN", "value": "..."}`.
-                let label = fields.get("name").or_else(|| fields.get("key")).and_then(Value::as_str);
-                let labelled_secret = label.is_some_and(is_secret_name);
                 let mut copy = serde_json::Map::new();
                 // A few fields outlast the room, so that a long first value does not crowd out required ones.
                 for (position, (name, field)) in fields.iter().enumerate() {
@@ -107,13 +122,9 @@ impl Sample {
                         break;
                     }
                     self.room = self.room.saturating_sub(name.len());
-                    let secret = is_secret_name(name) || (labelled_secret && name == "value");
                     let field = match field {
                         Value::Null | Value::Bool(_) => field.clone(),
-                        _ if secret => {
-                            self.secrets.extend(field.as_str().map(str::to_owned));
-                            MASK.into()
-                        }
+                        _ if is_secret_field(fields, name) => MASK.into(),
                         Value::Object(_) if self.room == 0 => "…".into(),
                         _ => self.copy(field, redact),
                     };
@@ -178,7 +189,9 @@ mod tests {
             json!({"body": "x".repeat(9000), "key": "ENG-1", "login": {"password": "hunter22"}, "ids": vec![1; 500]});
         let sample = Sample::of(&value, 2000, &|text| text.into());
         assert_eq!((&sample.value["key"], &sample.value["login"]), (&json!("ENG-1"), &json!({"password": MASK})));
-        assert_eq!(sample.secrets, ["hunter22"]);
+        let mut secrets = Vec::new();
+        find_secrets(&value, false, &mut secrets);
+        assert_eq!(secrets, ["hunter22"]);
         assert!(sample.value.to_string().len() < 500);
     }
 }

@@ -16,6 +16,7 @@ use crate::{CallOutcome, JsonObject, Secret, Tool, Transport};
 const MIN_BYTES: usize = 6;
 /// Tool definitions must stay exact, so only what is too long to be a word is removed from them.
 const MIN_BYTES_IN_DEFINITIONS: usize = 16;
+const MAX_LINES: usize = 128;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The known secrets of one account, in each encoding that a server is likely to echo.
@@ -72,20 +73,24 @@ impl Redactor {
 
     fn add_from_url(&mut self, url: &str) {
         let Ok(url) = Url::parse(url) else { return };
-        if let Some(password) = url.password() {
-            self.add(&percent_decode_str(password).decode_utf8_lossy());
-        }
+        let decode = |part| percent_decode_str(part).decode_utf8_lossy();
+        let (name, password) = (decode(url.username()), url.password().map(decode));
+        self.add(password.as_ref().unwrap_or(&name));
+        // This pair is what a `Basic` header encodes.
+        self.add(&format!("{name}:{}", password.unwrap_or_default()));
         url.query_pairs().for_each(|(name, value)| self.add_setting(&name, &value));
         let random = |segment: &&str| segment.len() >= 24 && segment.contains(|c: char| c.is_ascii_digit());
         url.path().split('/').filter(random).for_each(|segment| self.add(segment));
     }
 
     pub(crate) fn add(&mut self, secret: &str) {
-        if let Some((scheme, token)) = secret.split_once(' ')
-            && ["bearer", "basic", "token"].contains(&&*scheme.to_lowercase())
-        {
-            return self.add(token);
-        }
+        let is_scheme =
+            |word: &str| ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
+        let secret = secret.split_once(' ').filter(|(first, _)| is_scheme(first)).map_or(secret, |(_, token)| token);
+        // A log or an error may hold only some lines of a key. Short ones, such as those of a JSON file, are no secret.
+        let lines =
+            secret.lines().map(str::trim).filter(|line| line.len() >= MIN_BYTES_IN_DEFINITIONS && *line != secret);
+        self.needles.extend(lines.take(MAX_LINES).map(Secret::new));
         if secret.len() < MIN_BYTES {
             return;
         }
@@ -156,12 +161,17 @@ impl Redactor {
         error
     }
 
-    pub(crate) fn tools(&self, tools: &mut [Tool]) {
+    pub(crate) fn tools(&self, tools: &mut Vec<Tool>) {
         let long = self.needles.iter().filter(|needle| needle.expose().len() >= MIN_BYTES_IN_DEFINITIONS);
         let long = Self { needles: long.cloned().collect() };
-        for tool in tools.iter_mut().filter(|_| !long.is_empty()) {
+        if long.is_empty() {
+            return;
+        }
+        // Under another name, a tool would slip past the patterns that deny it.
+        tools.retain(|tool| long.text(tool.name()) == tool.name());
+        for tool in tools {
             let mut definition = tool.definition().clone();
-            long.object(&mut definition);
+            definition.iter_mut().for_each(|(_, field)| long.value(field));
             if definition != *tool.definition()
                 && let Ok(clean) = Tool::from_json(definition.into())
             {
@@ -189,5 +199,14 @@ mod tests {
             redactor.text("arg-value env%2Fvalue db pass verbose docs/folder"),
             format!("{MASK} {MASK} {MASK} verbose docs/folder")
         );
+    }
+
+    #[test]
+    fn a_secret_goes_in_the_parts_and_forms_that_come_back() {
+        let server = Server::http("s", "https://svc:pass-word@example.com/mcp");
+        let mut redactor = Redactor::of(&Upstream::new("p", Arc::new(server), Owner::Project));
+        redactor.add("first-line-of-a-key\r\nsecond-line-of-a-key\r\n");
+        redactor.add(&"token ".repeat(200_000));
+        assert_eq!(redactor.text("Basic c3ZjOnBhc3Mtd29yZA== second-line-of-a-key"), format!("Basic {MASK}== {MASK}"));
     }
 }

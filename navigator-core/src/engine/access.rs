@@ -107,6 +107,17 @@ impl Engine {
         Ok(access.used_by(owner))
     }
 
+    /// Fails if the credential was revoked or replaced while its holder waited, so that it opens no new connection.
+    pub(super) async fn confirm(&self, server: &ServerState, access: &Access) -> Result<(), Miss> {
+        let Some(held) = &access.upstream.credential else { return Ok(()) };
+        let account = server.credential_account(&access.upstream.account.owner).ok_or(Miss::NotConnected)?;
+        let stored = self.stored_access(server, &account).await.map_err(|error| Miss::Credential(error.into()))?;
+        match stored.ok_or(Miss::NotConnected)?.upstream.credential {
+            Some(now) if now.id == held.id => Ok(()),
+            _ => Err(Miss::Credential(Error::unavailable("the credential was replaced during the request").into())),
+        }
+    }
+
     /// After a 401: the access with a new token, when there is one to be had.
     pub(super) async fn renew(
         self: &Arc<Self>,

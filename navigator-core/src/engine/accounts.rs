@@ -1,11 +1,12 @@
 //! Connecting and disconnecting accounts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures::future::try_join_all;
 
+use super::projects::ProjectState;
 use super::server_state::{DISCOVERED_AUTH, ServerState};
 use super::view::View;
 use super::{Engine, Navigator, guard};
@@ -118,11 +119,8 @@ impl Engine {
         }
     }
 
-    /// Removes an account's credential and all that was made with it. The server need not exist any more.
-    pub(super) async fn disconnect(&self, account: &Account) -> Result<bool> {
-        let deleted = guard::prompt(self.ports.credentials.delete_credential(account)).await;
-        self.credentials.invalidate(Some(account));
-        let deleted = deleted?;
+    /// Drops the tool lists and connections that use an account's credential.
+    async fn hang_up(&self, account: &Account) -> Result<()> {
         // A project's credential may be in use on each user's connection.
         let only = Some(&account.owner).filter(|owner| owner.user().is_some());
         if let Ok(server) = self.server(&account.project, &account.server) {
@@ -132,11 +130,47 @@ impl Engine {
                 None => listings.clear(),
             }
         }
-        if let Some(connector) = &self.ports.connector {
-            guard::contained(connector.disconnect(&account.project, &account.server, only)).await?;
+        let Some(connector) = &self.ports.connector else { return Ok(()) };
+        guard::contained(connector.disconnect(&account.project, &account.server, only)).await
+    }
+
+    /// Closes what is still open under credentials that another process has revoked.
+    pub(super) async fn hang_up_revoked(&self, project: &ProjectState) -> Result<()> {
+        let mut in_use = HashSet::new();
+        for server in &project.servers {
+            let listings = server.listings.lock();
+            in_use.extend(
+                listings
+                    .iter()
+                    .filter(|(_, listing)| listing.credential.is_some())
+                    .filter_map(|(owner, _)| server.credential_account(owner)),
+            );
         }
-        guard::prompt(self.ports.cards.delete_card(account)).await?;
-        self.covers.invalidate(Some(account));
+        if !in_use.is_empty() {
+            for account in guard::prompt(self.ports.credentials.accounts(&project.definition.id)).await? {
+                in_use.remove(&account);
+            }
+        }
+        for revoked in in_use {
+            self.hang_up(&revoked).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes an account's credential and all that was made with it. The server need not exist any more.
+    pub(super) async fn disconnect(&self, account: &Account) -> Result<bool> {
+        let deleted = guard::prompt(self.ports.credentials.delete_credential(account)).await;
+        self.credentials.invalidate(Some(account));
+        let deleted = deleted?;
+        self.hang_up(account).await?;
+        let mut cards = vec![account.clone()];
+        if account.owner == Owner::Project {
+            let schedule = guard::prompt(self.ports.cards.card_schedule(&account.project)).await?;
+            cards.extend(schedule.into_iter().map(|(card, _)| card).filter(|card| card.server == account.server));
+        }
+        for card in &cards {
+            guard::prompt(self.ports.cards.delete_card(card)).await?;
+        }
         self.delete_examples(&account.project, Some(&account.server), account.owner.user()).await?;
         self.announce_list_change(&account.project, account.owner.user());
         Ok(deleted)
@@ -212,7 +246,12 @@ impl Navigator {
 
     /// Removes an account's credential, connection, tool list, card and examples. Says whether there was a credential.
     pub async fn revoke_credential(&self, account: &Account) -> Result<bool> {
-        self.engine.server(&account.project, &account.server)?;
-        self.engine.disconnect(account).await
+        self.engine.project(&account.project)?;
+        let revoked = self.engine.disconnect(account).await?;
+        // A server that has left the project may still have credentials. Otherwise its name is a mistake.
+        if !revoked {
+            self.engine.server(&account.project, &account.server)?;
+        }
+        Ok(revoked)
     }
 }

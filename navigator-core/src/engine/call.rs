@@ -165,8 +165,10 @@ impl Run<'_> {
 
     /// Puts the masked parameters and intent in the event, and returns the former.
     fn describe(&mut self, parameters: &Value, intent: Option<&str>) -> Value {
+        let mut secrets = Vec::new();
+        mask::find_secrets(parameters, false, &mut secrets);
+        secrets.into_iter().for_each(|secret| Arc::make_mut(&mut self.redactor).add(secret));
         let sample = Sample::of(parameters, PARAMETER_BYTES, &|text| self.redactor.text(text));
-        sample.secrets.iter().for_each(|secret| Arc::make_mut(&mut self.redactor).add(secret));
         let intent = intent.map(str::trim).filter(|intent| !intent.is_empty());
         self.event.intent =
             intent.map(|intent| mask::excerpt(&self.redactor.text(intent), self.engine.limits.max_intent_length));
@@ -189,6 +191,9 @@ impl Run<'_> {
         context.traceparent = self.event.traceparent_for_upstream();
         let (mut renewed, mut empty_rounds) = (false, 0);
         loop {
+            if let Err(miss) = engine.confirm(server, &access).await {
+                return Err(Box::pin(engine.explain_miss(view, server, miss)).await);
+            }
             let error = match self.send(server, &access, tool, &arguments, &context).await {
                 Ok(CallOutcome::InputRequired(input))
                     if input.requests.is_empty() && empty_rounds < MAX_EMPTY_ROUNDS =>

@@ -40,7 +40,7 @@ pub(crate) enum Patience {
 
 pub(super) struct Listing {
     /// The credential that the list belongs to.
-    credential: Option<String>,
+    pub(super) credential: Option<String>,
     created: Instant,
     pub(super) state: Mutex<State>,
     fetched: Notify,
@@ -211,6 +211,7 @@ impl Engine {
     }
 
     async fn list(self: &Arc<Self>, server: &Arc<ServerState>, access: &Access) -> Result<ToolList, Miss> {
+        self.confirm(server, access).await?;
         let listed = match self.list_once(server, access).await {
             Err(error) if error.kind == UpstreamErrorKind::Unauthorized => {
                 match self.renew(server, access, &error).await? {

@@ -13,6 +13,7 @@ use super::{Engine, Patience, guard};
 use crate::{Account, Owner, ProjectId, ToolSet};
 
 const TICK: Duration = Duration::from_secs(1);
+const REVOCATION_CHECK: Duration = Duration::from_secs(30);
 const PURGE_EVERY: Duration = Duration::from_secs(600);
 /// How long a user's tool list is kept after its last use.
 const LISTING_IDLE: Duration = Duration::from_secs(3600);
@@ -43,6 +44,11 @@ impl Engine {
         self.every(TICK, |engine| async move {
             engine.rates.prune();
             engine.projects().iter().flat_map(|project| &project.servers).for_each(|server| engine.tend(server));
+        });
+        self.every(REVOCATION_CHECK, |engine| async move {
+            for project in engine.projects() {
+                guard::logged("checking for revoked credentials", engine.hang_up_revoked(&project).await);
+            }
         });
         self.every(PURGE_EVERY, |engine| async move { engine.purge().await });
     }

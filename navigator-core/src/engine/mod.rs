@@ -145,7 +145,8 @@ impl Navigator {
             engine.ports.index.shutdown().await;
             Ok(())
         });
-        let ((), index, ()) = tokio::join!(upstreams, index, engine.write_examples(true));
+        let ((), (), index, ()) =
+            tokio::join!(upstreams, engine.refreshes.finish(), index, engine.write_examples(true));
         guard::logged("stopping the index", index);
         engine.recorder.drain(DRAIN_TIME).await;
         engine.stop.cancel();

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::access::{Access, Miss};
 use super::server_state::ServerState;
@@ -20,15 +20,25 @@ use crate::ports::{RefreshRequest, StateEntry};
 use crate::{Account, Credential, Digest, Error, ErrorKind, OAuthGrant, Result};
 
 const REFRESH_DEADLINE: Duration = Duration::from_secs(20);
-/// Longer than a refresh and the attempts to store its result.
+/// Longer than a refresh and storing its result.
 const LEASE: Duration = Duration::from_secs(60);
-const STORE_PATIENCE: Duration = Duration::from_secs(20);
+/// How long new tokens are held for a store that is down. Calls don't wait that long.
+const STORE_PATIENCE: Duration = Duration::from_secs(3600);
+const CALLERS_PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(100);
 
 type Flight = Shared<BoxFuture<'static, Result<Access, Miss>>>;
 
 #[derive(Default)]
 pub(super) struct Refreshes(Mutex<HashMap<Account, Flight>>);
+
+impl Refreshes {
+    /// Waits for those under way, since the provider may already have spent their old tokens.
+    pub(super) async fn finish(&self) {
+        let flights: Vec<_> = self.0.lock().values().cloned().collect();
+        let _ = timeout(REFRESH_DEADLINE, futures::future::join_all(flights)).await;
+    }
+}
 
 impl Engine {
     /// Starts or joins the refresh that replaces `spent`.
@@ -44,8 +54,11 @@ impl Engine {
                     .and_then(|credential| Access::with_credential(&server, &account, credential))
                     .ok_or(Miss::NotConnected)
             });
-            let stopped = || Miss::Credential(Error::unavailable("the token refresh was stopped").into());
-            task.map(move |joined| joined.unwrap_or_else(|_| Err(stopped()))).boxed().shared()
+            let stopped = || Miss::Credential(Error::unavailable("the token refresh has not finished").into());
+            timeout(CALLERS_PATIENCE, task)
+                .map(move |joined| joined.ok().and_then(Result::ok).unwrap_or_else(|| Err(stopped())))
+                .boxed()
+                .shared()
         };
         self.refreshes.0.lock().entry(account).or_insert_with_key(start).clone()
     }
@@ -103,7 +116,13 @@ impl Engine {
         let began = Instant::now();
         loop {
             match guard::prompt(self.replace_grant(account, spent, grant.as_ref())).await {
-                Err(_) if began.elapsed() < STORE_PATIENCE => sleep(POLL * 5).await,
+                Err(error)
+                    if error.kind() == ErrorKind::Unavailable
+                        && began.elapsed() < STORE_PATIENCE
+                        && !self.stop.is_cancelled() =>
+                {
+                    sleep(POLL * 5).await
+                }
                 stored => return stored,
             }
         }

@@ -90,10 +90,18 @@ impl ServerState {
         }
     }
 
-    /// Whether it is a plain URL, which may turn out to want OAuth.
+    /// Whether it is a plain URL with no key of its own, which may turn out to want OAuth.
     pub(super) fn may_discover_auth(&self) -> bool {
         let Transport::Http(http) = &self.definition.transport else { return false };
-        self.definition.auth.is_none() && !http.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))
+        self.definition.auth.is_none()
+            && !http.headers.keys().any(|name| mask::is_secret_name(name))
+            && !http
+                .url
+                .expose()
+                .split(['?', '&'])
+                .skip(1)
+                .filter_map(|pair| pair.split_once('='))
+                .any(|(name, _)| mask::is_secret_name(name))
     }
 
     /// Makes a plain URL user-level if `error` is an OAuth challenge. Says whether this call changed that.

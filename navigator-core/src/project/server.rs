@@ -88,14 +88,16 @@ impl Server {
         self
     }
 
-    /// The recipient that a credential is bound to: the URL's origin, or a hash of the command and its arguments.
+    /// The recipient that a credential is bound to: the URL's origin, or a hash of the command, its arguments and its
+    /// working folder.
     pub fn audience(&self) -> String {
         match &self.transport {
             Transport::Http(http) => {
                 Url::parse(http.url.expose()).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
             }
             Transport::Command(child) => {
-                format!("command:{}", Digest::of(std::iter::once(&child.command).chain(&child.args)))
+                let folder = child.cwd.as_ref().map(|folder| folder.to_string_lossy().into_owned()).unwrap_or_default();
+                format!("command:{}", Digest::of([&folder, &child.command].into_iter().chain(&child.args)))
             }
             Transport::Local(_) => "local".to_owned(),
         }

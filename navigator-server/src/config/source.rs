@@ -17,6 +17,10 @@ impl<'a> Source<'a> {
         let mut folder =
             std::path::absolute(path).map_err(|error| Error::invalid(format!("{}: {error}", path.display())))?;
         folder.pop();
+        // A child's folder is part of what its credentials are bound to, so it must not depend on how the file is named.
+        if folder.components().any(|part| part == std::path::Component::ParentDir) {
+            folder = folder.canonicalize().unwrap_or(folder);
+        }
         Ok(Self { text: text.trim_start_matches('\u{feff}'), folder, path })
     }
 

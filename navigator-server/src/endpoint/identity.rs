@@ -56,7 +56,7 @@ async fn by_key(navigator: &Navigator, throttle: &Throttle, request: &Parts) -> 
 fn single<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<Option<&'a str>, Refusal> {
     let mut values = headers.get_all(name).into_iter();
     let Some(value) = values.next() else { return Ok(None) };
-    match std::str::from_utf8(value.as_bytes()).map(str::trim) {
+    match std::str::from_utf8(value.as_bytes()).map(str::trim_ascii) {
         Ok(text) if values.next().is_none() && text.len() <= MAX_ID_BYTES => {
             Ok(Some(text).filter(|text| !text.is_empty()))
         }

@@ -111,10 +111,21 @@ impl Client {
             Some("invalid_client" | "incorrect_client_credentials") => {
                 TokenError::UnknownClient(error(ErrorKind::InvalidInput, "refused the client id or secret".into()))
             }
-            None | Some("server_error" | "temporarily_unavailable" | "slow_down") => {
-                error(ErrorKind::Unavailable, format!("answered {status} without a usable bearer token")).into()
+            None => error(ErrorKind::Unavailable, format!("answered {status} without a usable bearer token")).into(),
+            Some(code) => {
+                // Only these say that the grant is over. Any other may come from a firewall or pass with time.
+                let ended = [
+                    "invalid_grant",
+                    "bad_refresh_token",
+                    "invalid_refresh_token",
+                    "token_revoked",
+                    "expired_token",
+                    "invalid_token",
+                    "access_denied",
+                ];
+                let kind = if ended.contains(&code) { ErrorKind::Denied } else { ErrorKind::Unavailable };
+                error(kind, format!("refused the request: {code}")).into()
             }
-            Some(code) => error(ErrorKind::Denied, format!("refused the request: {code}")).into(),
         })
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn masked(failure: Failure, upstream: &Upstream) -> UpstreamError {
     for text in [Some(&mut error.message), error.detail.as_mut()].into_iter().flatten() {
         for secret in &secrets {
             if text.contains(secret) {
-                *text = text.replace(secret, "[hidden]");
+                *text = text.replace(secret, "[redacted]");
             }
         }
         if text.len() > MAX_TEXT_BYTES {
@@ -40,7 +40,7 @@ fn masked_rejection(mut rejection: Box<Value>, secrets: &[String]) -> Option<Box
     let pages = (rejection["code"] == URL_ELICITATION_REQUIRED).then(|| rejection.get_mut("data").map(Value::take));
     let mut text = Some(rejection.to_string()).filter(|text| text.len() <= MAX_TEXT_BYTES)?;
     for quoted in secrets.iter().map(|secret| Value::from(secret.as_str()).to_string()) {
-        text = text.replace(&quoted[1..quoted.len() - 1], "[hidden]");
+        text = text.replace(&quoted[1..quoted.len() - 1], "[redacted]");
     }
     let mut rejection: Box<Value> = serde_json::from_str(&text).ok()?;
     if let Some(pages) = pages.flatten() {

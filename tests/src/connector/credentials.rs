@@ -133,7 +133,7 @@ async fn no_secret_reaches_a_log_or_an_error() {
         let (program, arguments) = own_process("connector::credentials::no_secret_reaches_a_log_or_an_error");
         let output = tokio::process::Command::new(program).args(arguments).env(AS_CHILD, "1").output().await.unwrap();
         let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        assert!(output.status.success() && printed.contains("TRACE") && printed.contains("[hidden]"), "{printed}");
+        assert!(output.status.success() && printed.contains("TRACE") && printed.contains("[redacted]"), "{printed}");
         assert!(!printed.contains(SECRET) && !printed.contains("/v1/"), "{printed}");
         return;
     }

@@ -78,7 +78,7 @@ async fn a_crash_reports_its_last_words_to_the_operator_without_secrets() {
     assert_eq!(error.kind, UpstreamErrorKind::Interrupted);
     assert_eq!(error.message, "the server's process ended (exit status: 3)");
     let detail = error.detail.unwrap();
-    assert!(detail.ends_with("\n100\nbad key [hidden]") && detail.lines().count() == 20, "{detail}");
+    assert!(detail.ends_with("\n100\nbad key [redacted]") && detail.lines().count() == 20, "{detail}");
     assert_eq!(text(&client.echo().await.unwrap()), "fine");
 }
 

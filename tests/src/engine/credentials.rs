@@ -161,3 +161,69 @@ async fn a_key_works_until_it_expires_or_is_revoked_and_only_for_its_user() {
     assert_eq!(open(navigator.create_api_key(&record).await.unwrap().expose(), None).await, Err(ErrorKind::NotFound));
     assert!(navigator.create_api_key(&ApiKey::new("p", "absent")).await.is_err());
 }
+
+#[tokio::test]
+async fn a_credential_revoked_while_its_call_waits_is_not_sent_again() {
+    let (peer, gate) = (Peer::modern(), Arc::new(tokio::sync::Notify::new()));
+    let waiting = gate.clone();
+    peer.on("tools/list", move |request| {
+        let gate = waiting.clone();
+        async move {
+            gate.notified().await;
+            request.result(json!({"tools": [{"name": "echo"}]}))
+        }
+    });
+    let navigator = engine([personal(&peer)]).await;
+    connect(&navigator, "ada").await;
+    let revoke = async {
+        peer.received("tools/list", 1).await;
+        navigator.revoke_credential(&Account::user("p", "s", "ada")).await.unwrap();
+        gate.notify_one();
+    };
+    let ada = user("ada");
+    assert_eq!(
+        tokio::join!(failure(&navigator, &ada, "s/echo", json!({})), revoke).0.kind,
+        ToolErrorKind::Authentication
+    );
+    assert!(peer.requests("tools/call").is_empty());
+}
+
+#[tokio::test]
+async fn a_connection_closes_when_another_engine_revokes_its_credential() {
+    let (peer, store) = (Peer::legacy(), Arc::new(navigator_store::MemoryStore::new()));
+    let serving = builder().storage(store.clone()).project(project([personal(&peer)])).build().await.unwrap();
+    connect(&serving, "ada").await;
+    assert!(invoke(&serving, &user("ada"), "s/echo", json!({})).await.ok);
+
+    // This one no longer has the server at all.
+    let other = builder().storage(store).project(project([])).build().await.unwrap();
+    assert!(other.revoke_credential(&Account::user("p", "s", "ada")).await.unwrap());
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(31)).await;
+    tokio::time::resume();
+    assert_eq!(peer.received("DELETE", 1).await[0].header("authorization"), Some("Bearer token-of-ada"));
+}
+
+#[tokio::test]
+async fn one_refusal_does_not_turn_a_server_with_a_key_into_an_oauth_server() {
+    let peer = Peer::modern();
+    let navigator = engine([Server::http("s", format!("{}?api_key=shared-key", peer.url()))]).await;
+    peer.on("tools/call", |_| ready((StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")])));
+    assert!(failure(&navigator, &user("ada"), "s/echo", json!({})).await.message.contains("operator"));
+    peer.heal("tools/call");
+    assert!(invoke(&navigator, &user("bob"), "s/echo", json!({})).await.ok);
+}
+
+#[test]
+fn a_look_alike_address_is_another_user_and_another_folder_another_recipient() {
+    use navigator_core::{Transport, UserId};
+    assert_eq!(UserId::from_email(" ÉVA@Example.com\t"), "éva@example.com".into());
+    for look_alike in ["\u{212a}ate@example.com", "\u{a0}kate@example.com"] {
+        assert_ne!(UserId::from_email(look_alike), "kate@example.com".into());
+    }
+    let here = Server::command("s", "python3", ["server.py"]);
+    let mut there = here.clone();
+    let Transport::Command(child) = &mut there.transport else { unreachable!() };
+    child.cwd = Some("/elsewhere".into());
+    assert_ne!(here.audience(), there.audience());
+}

@@ -95,7 +95,6 @@ async fn what_models_send_as_strings_is_converted_and_nothing_else_changes() {
 
 #[tokio::test]
 async fn binary_blocks_follow_the_text_and_every_other_kind_arrives_in_it() {
-    let navigator = engine([mirror()]).await;
     let image = json!({"type": "image", "mimeType": "image/png", "data": "QUJDREVG"});
     let blob = json!({"type": "resource", "resource": {"uri": "file:///a", "blob": "R0hJSktM"}});
     let others =
@@ -105,12 +104,14 @@ async fn binary_blocks_follow_the_text_and_every_other_kind_arrives_in_it() {
         json!({"content": [blob], "isError": true}),
         json!({"structuredContent": {"n": 1}}),
     ];
-    let result = over_json(
-        &navigator,
-        "invoke_tools",
-        json!({"tool_calls": results.map(|result| tool_call("mirror/give", result))}),
-    )
-    .await;
+    let give = LocalTool::untyped(Tool::new("give", "", json!({})), move |call| {
+        std::future::ready(Ok(
+            serde_json::from_value(results[call.arguments["n"].as_u64().unwrap() as usize].clone()).unwrap()
+        ))
+    });
+    let navigator = engine([local("s", [give])]).await;
+    let calls = [0, 1, 2].map(|n| tool_call("s/give", json!({"n": n})));
+    let result = over_json(&navigator, "invoke_tools", json!({"tool_calls": calls})).await;
 
     assert_eq!(result.content[1..], [image, blob]);
     assert!(!["QUJDREVG", "R0hJSktM"].iter().any(|data| result.texts().any(|text| text.contains(data))));

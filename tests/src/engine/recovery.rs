@@ -91,7 +91,8 @@ async fn a_secret_among_the_parameters_reaches_the_tool_and_nothing_that_is_kept
         });
     let navigator =
         builder().event_sink(events.clone()).project(project([local("site", [greet])])).build().await.unwrap();
-    let call = super::call("site/sign_in", json!({"password": "correct-horse"})).intent("sign in with correct-horse");
+    let call = super::call("site/sign_in", json!({"again": "correct-horse", "password": "correct-horse"}))
+        .intent("sign in with correct-horse");
     assert_eq!(
         navigator.invoke_tools(&user("ada"), [call]).await.unwrap().results[0].text(),
         "Signed in with correct-horse"
@@ -100,7 +101,7 @@ async fn a_secret_among_the_parameters_reaches_the_tool_and_nothing_that_is_kept
     let error = failure(&navigator, &user("ada"), "site/sign_in", json!({})).await;
     assert_eq!(
         json!(error.examples),
-        json!([{"parameters": {"password": "[redacted]"}, "result": "Signed in with [redacted]"}])
+        json!([{"parameters": {"again": "[redacted]", "password": "[redacted]"}, "result": "Signed in with [redacted]"}])
     );
     assert!(navigator.flush().await);
     assert!(events.0.lock().len() == 4 && !format!("{:?}", events.0.lock()).contains("horse"));

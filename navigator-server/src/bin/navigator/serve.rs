@@ -54,7 +54,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 #[cfg(unix)]
 fn raise_open_file_limit() {
     use nix::sys::resource::{Resource, getrlimit, setrlimit};
-    let raised = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20).max(soft), hard));
+    let raised = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20).max(soft), hard));
     if let Err(error) = raised {
         tracing::debug!(%error, "the limit on open files stays as it is");
     }
