@@ -44,7 +44,7 @@ impl Exploration<'_> {
         let budget = self.server.extraction.max_tool_calls;
         let mut findings = Findings::default();
         let mut last_failure = None;
-        let (mut calls, mut outages) = (0, 0);
+        let (mut calls, mut outages, mut is_down) = (0, 0, false);
         // A model gets half of the calls at most, so that poor choices still leave a good card.
         let mut advice = Advice::new(self.model, budget.div_ceil(2));
         while calls < budget {
@@ -54,7 +54,7 @@ impl Exploration<'_> {
             calls += 1;
             let outcome = match (self.call)(step.inputs.tool.clone(), step.arguments.clone()).await {
                 Ok(result) => {
-                    outages = 0;
+                    (outages, is_down) = (0, false);
                     let expected = Expected { kind: &step.inputs.kind, listing: step.inputs.listing };
                     match reading::read(&result, expected) {
                         reading if reading.is_empty() => Yield::Empty,
@@ -71,6 +71,7 @@ impl Exploration<'_> {
                     let message = words::clip(&crate::mask::text(&error.message), 300);
                     let failure = format!("`{}` failed: {message}", step.inputs.tool.name());
                     let outage = matches!(error.kind, ToolErrorKind::Unavailable | ToolErrorKind::Timeout);
+                    is_down = error.kind == ToolErrorKind::Unavailable;
                     outages = if outage { outages + 1 } else { 0 };
                     // One tool may be out of the credential's scope, or break the server. Two in a row are a failed run.
                     let refused =
@@ -90,7 +91,12 @@ impl Exploration<'_> {
             // Reading and planning take no await, and a local tool may answer at once.
             tokio::task::yield_now().await;
         }
-        if findings.responses.is_empty() { Err(nothing_found(planner, calls, last_failure)) } else { Ok(findings) }
+        match last_failure {
+            // What was read before the server went away must not replace a whole card.
+            Some(failure) if is_down => Err(Error::unavailable(failure)),
+            _ if findings.responses.is_empty() => Err(nothing_found(planner, calls, last_failure)),
+            _ => Ok(findings),
+        }
     }
 }
 

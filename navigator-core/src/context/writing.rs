@@ -23,8 +23,11 @@ pub(super) fn write(server: &Server, responses: &[Response], now: Timestamp) -> 
     let tools = responses.iter().map(|response| response.step.inputs.tool.name());
     let tools: Vec<String> = tools.filter(|&name| seen.insert(name)).map(str::to_owned).collect();
     let named = groups.iter().filter(|group| !group.names.is_empty()).take(MAX_KINDS);
-    let sample =
-        |group: &Group| group.names.iter().take(if group.quoted { MAX_QUOTES } else { MAX_NAMES }).cloned().collect();
+    let sample = |group: &Group| {
+        // Texts are picked from all over, since the first few come from one conversation.
+        let (count, step) = if group.quoted { (MAX_QUOTES, group.names.len() / MAX_QUOTES) } else { (MAX_NAMES, 1) };
+        group.names.iter().step_by(step.max(1)).take(count).cloned().collect()
+    };
     let mut entities: Vec<(String, Vec<String>)> = named.map(|group| (group.kind.clone(), sample(group))).collect();
     if entities.is_empty() {
         let openings = responses.iter().map(|response| words::clip(&response.reading.prose, 80));

@@ -1,6 +1,7 @@
 //! Context maps, from the schedule to what an agent reads.
 
 mod chat_adapter;
+mod commands;
 mod real_servers;
 mod refresh;
 mod samples;
@@ -8,7 +9,6 @@ mod visibility;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
 
 use navigator_core::ports::UpstreamCall;
 use navigator_core::{
@@ -20,6 +20,8 @@ use navigator_server::upstream::McpConnector;
 use navigator_store::MemoryStore;
 use serde_json::json;
 use tokio::sync::RwLock;
+
+use crate::support::gateway::eventually;
 
 /// A server with one tool, which lists one note. The note is named after the user, if there is one.
 #[derive(Default)]
@@ -84,21 +86,12 @@ fn shared(server: &str) -> Account {
     Account::new("p", server, Owner::Project)
 }
 
-async fn until<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
-    let polling = async {
-        loop {
-            match probe().await {
-                Some(found) => return found,
-                None => tokio::time::sleep(Duration::from_millis(20)).await,
-            }
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(180), polling).await.expect("the condition never held")
-}
-
 /// The caller's map, once it has this many cards.
 async fn map_of(navigator: &Navigator, caller: &Caller, cards: usize) -> ContextMap {
-    until(async || navigator.get_context_map(caller).await.ok().filter(|map| map.cards.len() == cards)).await
+    eventually("the cards are written", async || {
+        navigator.get_context_map(caller).await.ok().filter(|map| map.cards.len() == cards)
+    })
+    .await
 }
 
 async fn is_listed(navigator: &Navigator, caller: &Caller) -> bool {

@@ -7,6 +7,7 @@ use navigator_core::{Extraction, Server, Transport};
 use serde_json::json;
 
 use super::{anyone, assert_names, map_of, project, relation, start};
+use crate::support::programs::installed;
 
 fn write(path: PathBuf, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -82,22 +83,21 @@ fn fill(root: &Path) {
 #[tokio::test]
 #[ignore = "needs tests/run"]
 async fn the_filesystem_git_and_memory_servers_are_mapped_and_left_unchanged() {
-    let tools = PathBuf::from(std::env::var_os("NAVIGATOR_TEST_TOOLS").expect("tests/run sets NAVIGATOR_TEST_TOOLS"));
     let text = |path: PathBuf| path.to_str().unwrap().to_owned();
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
     fill(root);
     let before = contents(root);
     let node = |name: &str, argument: Option<PathBuf>| {
-        let script = tools.join(format!("node_modules/@modelcontextprotocol/server-{name}/dist/index.js"));
-        Server::command(name, text(tools.join("node/bin/node")), [script].into_iter().chain(argument).map(text))
+        let script = installed(&format!("node_modules/@modelcontextprotocol/server-{name}/dist/index.js"));
+        Server::command(name, text(installed("node/bin/node")), [script].into_iter().chain(argument).map(text))
     };
     let mut memory = node("memory", None);
     let Transport::Command(child) = &mut memory.transport else { unreachable!() };
     child.env.insert("MEMORY_FILE_PATH".into(), text(root.join("memory.jsonl")).into());
     let git = Server::command(
         "git",
-        text(tools.join("venv/bin/mcp-server-git")),
+        text(installed("venv/bin/mcp-server-git")),
         ["--repository".into(), text(root.join("kestrel"))],
     );
     let servers = [node("filesystem", Some(root.join("documents"))), git, memory];

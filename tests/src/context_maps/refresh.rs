@@ -3,10 +3,14 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use navigator_core::ports::{ContextCardStore, ExampleQuery, ExampleStore, HistoryFilter};
-use navigator_core::{ExplorationStatus, Navigator};
+use navigator_core::{
+    ExplorationStatus, Extraction, LocalTool, Navigator, Server, Tool, ToolError, ToolErrorKind, ToolResult,
+};
 use navigator_store::MemoryStore;
+use serde_json::json;
 
-use super::{Notes, anyone, engine, is_listed, map_of, notes, project, shared, start, until};
+use super::{Notes, anyone, engine, is_listed, map_of, notes, project, shared, start};
+use crate::support::gateway::eventually;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -47,7 +51,7 @@ async fn a_card_is_refreshed_on_its_cadence() {
     let mut server = wiki.server("wiki");
     server.extraction.cadence = Duration::from_millis(50);
     let _navigator = start(project([server])).await;
-    until(async || (wiki.calls() >= 3).then_some(())).await;
+    eventually("the server is called", async || (wiki.calls() >= 3).then_some(())).await;
 }
 
 #[tokio::test]
@@ -56,7 +60,7 @@ async fn changed_settings_bring_a_new_run() {
     let navigator = start(project([wiki.server("wiki")])).await;
     map_of(&navigator, &anyone(), 1).await;
     navigator.update_project(&"p".into(), |project| project.servers[0].extraction.max_responses = 3).unwrap();
-    until(async || (wiki.calls() == 2).then_some(())).await;
+    eventually("the server is called", async || (wiki.calls() == 2).then_some(())).await;
 }
 
 #[tokio::test]
@@ -90,12 +94,25 @@ async fn a_failed_run_keeps_the_old_card_with_its_age_and_backs_off() {
     assert_eq!(status(&navigator).await.failures, 0);
 }
 
+#[tokio::test]
+async fn a_server_that_goes_away_in_mid_run_fails_the_run() {
+    let tool = |name: &str, schema| Tool::new(name, "", schema);
+    let rooms = LocalTool::untyped(tool("list_rooms", json!({})), async |_| Ok(ToolResult::text("hall")));
+    let posts = LocalTool::untyped(tool("list_posts", json!({"required": ["room"]})), async |_| {
+        Err(ToolError::new(ToolErrorKind::Unavailable, "Gone.").into())
+    });
+    let server = Server::local("chat", [rooms, posts].into_iter().collect()).extraction(Extraction::enabled());
+    let navigator = engine(&MemoryStore::new(), project([server])).background_work(false).build().await.unwrap();
+    let error = navigator.refresh_context_card(&shared("chat")).await.unwrap_err();
+    assert_eq!(error.to_string(), "`list_posts` failed: Gone.");
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_shutdown_in_mid_run_leaves_the_card_to_the_next_start() {
     let (store, wiki) = (MemoryStore::new(), Arc::new(Notes::default()));
     let _gate = wiki.gate.write().await;
     let navigator = engine(&store, project([wiki.server("wiki")])).build().await.unwrap();
-    until(async || (wiki.calls() == 1).then_some(())).await;
+    eventually("the server is called", async || (wiki.calls() == 1).then_some(())).await;
 
     navigator.shutdown().await;
 

@@ -4,7 +4,8 @@ use futures::StreamExt;
 use navigator_core::{Account, Auth, AuthField, Caller, Instance, JsonObject, Navigator, Server, ToolRequest};
 use navigator_examples::samples;
 
-use super::{Notes, anyone, assert_names, is_listed, map_of, notes, project, start, until};
+use super::{Notes, anyone, assert_names, is_listed, map_of, notes, project, start};
+use crate::support::gateway::eventually;
 
 fn personal(server: Server) -> Server {
     server.auth(Auth::user().field(AuthField::bearer()))
@@ -50,7 +51,7 @@ async fn a_run_in_flight_does_not_outlive_a_revocation() {
     let gate = mail.gate.write().await;
 
     let (refreshed, ()) = tokio::join!(navigator.refresh_context_card(&account), async {
-        until(async || (mail.calls() == 2).then_some(())).await;
+        eventually("exploration gets that far", async || (mail.calls() == 2).then_some(())).await;
         navigator.revoke_credential(&account).await.unwrap();
         drop(gate);
     });
@@ -67,7 +68,10 @@ async fn a_server_that_is_told_the_user_has_a_card_for_each() {
     tracker.user_header = Some("x-user".into());
     let navigator = start(project([notes("wiki"), tracker])).await;
 
-    until(async || is_listed(&navigator, &anyone().with_user("alice")).await.then_some(())).await;
+    eventually("exploration gets that far", async || {
+        is_listed(&navigator, &anyone().with_user("alice")).await.then_some(())
+    })
+    .await;
 
     assert_eq!(navigator.get_context_map(&anyone()).await.unwrap().cards.len(), 1);
 }
