@@ -117,10 +117,13 @@ pub use call::{CallContext, CallOutcome, InputAnswers, InputRequired, Progress, 
 pub use caller::Caller;
 pub use context::{CardRelation, ContextCard, ContextMap, ExplorationPlan, ExplorationStatus, PlannedTool};
 pub use credential::{Account, Credential, OAuthGrant, Owner};
-pub use engine::{Connection, Navigator, NavigatorBuilder, ServerHealth, ServerStatus, Status, UpstreamService};
+pub use engine::{
+    Connection, IndexParts, Navigator, NavigatorBuilder, ServerHealth, ServerStatus, Status, UpstreamService,
+};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use event::{Event, EventId, EventKind, Outcome, SuggestedTools};
 pub use id::{Digest, InstanceId, ProjectId, ServerName, UserId};
+#[doc(hidden)]
 pub use json::compact_json;
 pub use local::{LocalTool, LocalTools};
 pub use log::{LogLevel, LogMessage, LogSink};

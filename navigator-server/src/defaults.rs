@@ -20,8 +20,8 @@ pub fn builder() -> NavigatorBuilder {
 }
 
 pub(crate) fn with_index(builder: NavigatorBuilder, settings: RankSettings) -> NavigatorBuilder {
-    builder.index_with(|storage, embedder| {
-        let index = HybridIndex::builder().vectors(storage.clone()).lessons(storage).settings(settings);
-        Arc::new(embedder.into_iter().fold(index, |index, embedder| index.embedder(embedder)).build())
+    builder.index_with(|parts| {
+        let index = HybridIndex::builder().vectors(parts.vectors).lessons(parts.lessons).settings(settings);
+        Arc::new(parts.embedder.into_iter().fold(index, |index, embedder| index.embedder(embedder)).build())
     })
 }

@@ -11,13 +11,24 @@ use tower::{Layer, Service, ServiceExt};
 use super::recorder::Recorder;
 use super::{Engine, Navigator, Ports, UpstreamService};
 use crate::ports::{
-    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, EventSink, ExampleStore, LanguageModel,
-    StateStore, Storage, ToolIndex, UpstreamCall, UpstreamConnector,
+    ApiKeyStore, Authorizer, ContextCardStore, CredentialStore, Embedder, EventSink, ExampleStore, History,
+    LanguageModel, LessonStore, StateStore, Storage, ToolIndex, UpstreamCall, UpstreamConnector, VectorStore,
 };
 use crate::{BoxError, CallOutcome, Error, Limits, Project, Recording, Result};
 
 type Wrap = Box<dyn FnOnce(UpstreamService) -> UpstreamService + Send>;
-type MakeIndex = Box<dyn FnOnce(Arc<dyn Storage>, Option<Arc<dyn Embedder>>) -> Arc<dyn ToolIndex> + Send>;
+type MakeIndex = Box<dyn FnOnce(IndexParts) -> Arc<dyn ToolIndex> + Send>;
+
+/// The adapters that a builder ends up with, for [making an index](NavigatorBuilder::index_with) from them.
+#[non_exhaustive]
+pub struct IndexParts {
+    /// The model, if one is set.
+    pub embedder: Option<Arc<dyn Embedder>>,
+    /// Where tools' vectors are kept.
+    pub vectors: Arc<dyn VectorStore>,
+    /// Where learned intents are kept.
+    pub lessons: Arc<dyn LessonStore>,
+}
 
 /// Assembles a [`Navigator`]. It needs [`storage`](Self::storage) and an [`index`](Self::index), and a
 /// [`connector`](Self::connector) for any server that is not local.
@@ -35,6 +46,9 @@ pub struct NavigatorBuilder {
     examples: Option<Arc<dyn ExampleStore>>,
     keys: Option<Arc<dyn ApiKeyStore>>,
     state: Option<Arc<dyn StateStore>>,
+    vectors: Option<Arc<dyn VectorStore>>,
+    lessons: Option<Arc<dyn LessonStore>>,
+    history: Option<(Arc<dyn History>, Arc<dyn EventSink>)>,
     sinks: Vec<Arc<dyn EventSink>>,
     layers: Vec<Wrap>,
     limits: Limits,
@@ -58,14 +72,11 @@ impl NavigatorBuilder {
 
     /// Sets what ranks tools.
     pub fn index(self, index: Arc<dyn ToolIndex>) -> Self {
-        self.index_with(|_, _| index)
+        self.index_with(|_| index)
     }
 
-    /// Sets what ranks tools, made from the storage and the embedder that this builder ends up with.
-    pub fn index_with(
-        mut self,
-        make: impl FnOnce(Arc<dyn Storage>, Option<Arc<dyn Embedder>>) -> Arc<dyn ToolIndex> + Send + 'static,
-    ) -> Self {
+    /// Sets what ranks tools, made from the stores and the embedder that this builder ends up with.
+    pub fn index_with(mut self, make: impl FnOnce(IndexParts) -> Arc<dyn ToolIndex> + Send + 'static) -> Self {
         self.index = Some(Box::new(make));
         self
     }
@@ -124,6 +135,24 @@ impl NavigatorBuilder {
         self
     }
 
+    /// Keeps tools' vectors here, for an index from [`index_with`](Self::index_with).
+    pub fn vector_store(mut self, store: Arc<dyn VectorStore>) -> Self {
+        self.vectors = Some(store);
+        self
+    }
+
+    /// Keeps learned intents here, for an index from [`index_with`](Self::index_with).
+    pub fn lesson_store(mut self, store: Arc<dyn LessonStore>) -> Self {
+        self.lessons = Some(store);
+        self
+    }
+
+    /// Records events here in place of the storage, and reads analytics from here.
+    pub fn history(mut self, history: Arc<impl History + EventSink>) -> Self {
+        self.history = Some((history.clone(), history));
+        self
+    }
+
     /// Sends every event here, as well as to the storage and to sinks added before.
     pub fn event_sink(mut self, sink: Arc<dyn EventSink>) -> Self {
         self.sinks.push(sink);
@@ -179,11 +208,16 @@ impl NavigatorBuilder {
         let storage = self.storage.ok_or_else(|| Error::invalid("the engine needs storage: call `storage`"))?;
         let make_index = self.index.ok_or_else(|| Error::invalid("the engine needs a tool index: call `index`"))?;
         let base = UpstreamService::base(self.connector.clone(), &self.limits);
-        let sinks = std::iter::once(storage.clone() as Arc<dyn EventSink>).chain(self.sinks);
+        let (history, recorded) = self.history.unwrap_or_else(|| (storage.clone(), storage.clone()));
+        let sinks = std::iter::once(recorded).chain(self.sinks);
         let (retired, retirements) = mpsc::unbounded_channel();
         let engine = Arc::new(Engine {
             ports: Ports {
-                index: make_index(storage.clone(), self.embedder.clone()),
+                index: make_index(IndexParts {
+                    embedder: self.embedder.clone(),
+                    vectors: self.vectors.unwrap_or_else(|| storage.clone()),
+                    lessons: self.lessons.unwrap_or_else(|| storage.clone()),
+                }),
                 authorizer: self.authorizer,
                 connector: self.connector,
                 embedder: self.embedder,
@@ -193,7 +227,7 @@ impl NavigatorBuilder {
                 examples: self.examples.unwrap_or_else(|| storage.clone()),
                 keys: self.keys.unwrap_or_else(|| storage.clone()),
                 state: self.state.unwrap_or_else(|| storage.clone()),
-                history: storage.clone(),
+                history,
             },
             upstream_service: self.layers.into_iter().rev().fold(base, |inner, wrap| wrap(inner)),
             recorder: Recorder::new(sinks, self.recording.buffer),

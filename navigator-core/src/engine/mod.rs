@@ -30,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use accounts::Connection;
-pub use builder::NavigatorBuilder;
+pub use builder::{IndexParts, NavigatorBuilder};
 pub(crate) use catalog::Visible;
 pub use dispatch::UpstreamService;
 pub(crate) use listing::Patience;

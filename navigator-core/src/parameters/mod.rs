@@ -62,6 +62,25 @@ impl Checker {
     }
 }
 
+/// Accepts the forms in which models send an object.
+pub(crate) fn as_object(parameters: &mut Value, max_nesting: usize) -> Result<(), String> {
+    if let Value::String(text) = parameters {
+        let text = if text.trim().is_empty() { "null" } else { text };
+        *parameters = serde_json::from_str(text)
+            .map_err(|error| format!("`parameters` is a string that is not JSON: {error}"))?;
+    }
+    match parameters {
+        Value::Null => *parameters = serde_json::Map::new().into(),
+        Value::Object(_) => {}
+        _ => return Err("`parameters` must be a JSON object".into()),
+    }
+    if nests_deeper(parameters, max_nesting) {
+        *parameters = Value::Null;
+        return Err(format!("`parameters` nests more than {max_nesting} levels deep (limit `max_nesting`)"));
+    }
+    Ok(())
+}
+
 /// Whether objects and arrays nest more than `levels` deep.
 pub(crate) fn nests_deeper(value: &Value, levels: usize) -> bool {
     match value {

@@ -1,4 +1,4 @@
-//! `invoke_tools`: a batch of calls, run in parallel. Each takes the path in `engine/call.rs`.
+//! `invoke_tools`: a batch of calls, run in parallel. Each takes the path in `engine/call`.
 
 use std::sync::{Arc, LazyLock};
 

@@ -76,7 +76,7 @@ impl ServerTable {
                 Transport::Http(http)
             }
             (None, Some(command)) => {
-                let mut child = CommandTransport::new(resolve_command(folder, command), self.args);
+                let mut child = CommandTransport::new(resolve_command(folder, command.trim().to_owned()), self.args);
                 (child.env, child.cwd) =
                     (self.env, Some(self.cwd.map_or_else(|| folder.to_owned(), |cwd| resolve(folder, cwd))));
                 Transport::Command(child)

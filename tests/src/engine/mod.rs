@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 fn builder() -> NavigatorBuilder {
     Navigator::builder()
         .storage(Arc::new(MemoryStore::new()))
-        .index_with(|storage, _| Arc::new(HybridIndex::builder().lessons(storage).build()))
+        .index_with(|parts| Arc::new(HybridIndex::builder().lessons(parts.lessons).build()))
         .connector(Arc::new(McpConnector::new()))
 }
 

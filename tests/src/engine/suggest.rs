@@ -1,6 +1,10 @@
 //! `suggest_tools` and `get_tool_schemas`, and what teaches the ranker.
 
+use std::sync::Arc;
+
+use navigator_core::ports::{History, HistoryFilter, LessonStore};
 use navigator_core::{Auth, AuthField, Server, ToolIntent, ToolName};
+use navigator_store::MemoryStore;
 use serde_json::json;
 
 use super::{call, echo, engine, local, over_json, suggested, tracker, user};
@@ -55,7 +59,9 @@ async fn a_long_description_is_shortened_in_a_suggestion_and_whole_with_the_sche
 
 #[tokio::test]
 async fn only_a_successful_call_teaches_and_a_reset_forgets_it() {
-    let navigator = navigator_server::builder().project(super::project([tracker()])).build().await.unwrap();
+    let (lessons, history) = (Arc::new(MemoryStore::new()), Arc::new(MemoryStore::new()));
+    let builder = navigator_server::builder().lesson_store(lessons.clone()).history(history.clone());
+    let navigator = builder.project(super::project([tracker()])).build().await.unwrap();
     navigator.ready().await;
     let (failed, worked) = ("I want to water the tulips", "I want to feed the goldfish");
     assert!(suggested(&navigator, &user("ada"), worked).await.is_empty());
@@ -69,6 +75,9 @@ async fn only_a_successful_call_teaches_and_a_reset_forgets_it() {
     .await;
     assert_eq!(taught, "Tracker/list_issues");
     assert!(!suggested(&navigator, &user("ada"), failed).await.contains(&"Tracker/create_issue".to_owned()));
+    navigator.flush().await;
+    assert_eq!(lessons.changes(&"p".into(), 0).await.unwrap().tools.len(), 1);
+    assert_eq!(history.overview(&HistoryFilter::new("p")).await.unwrap().totals.tool_calls, 2);
     navigator.reset_learning(&"p".into()).await.unwrap();
     assert!(suggested(&navigator, &user("bob"), worked).await.is_empty());
 }
