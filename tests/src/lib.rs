@@ -7,6 +7,7 @@ mod context_maps;
 mod engine;
 mod examples;
 mod oauth;
+mod observability;
 mod protocol;
 mod ranking;
 mod storage;

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 /// An engine that ranks by words, and so needs no model.
-fn builder() -> NavigatorBuilder {
+pub(crate) fn builder() -> NavigatorBuilder {
     Navigator::builder()
         .storage(Arc::new(MemoryStore::new()))
         .index_with(|parts| Arc::new(HybridIndex::builder().lessons(parts.lessons).build()))
@@ -31,7 +31,7 @@ fn builder() -> NavigatorBuilder {
 }
 
 /// Project `p` with these servers, and navigator `main`.
-fn project(servers: impl IntoIterator<Item = Server>) -> Project {
+pub(crate) fn project(servers: impl IntoIterator<Item = Server>) -> Project {
     servers.into_iter().fold(Project::new("p").instance(Instance::new("main")), Project::server)
 }
 
@@ -39,22 +39,22 @@ async fn engine(servers: impl IntoIterator<Item = Server>) -> Navigator {
     builder().project(project(servers)).build().await.unwrap()
 }
 
-fn user(name: &str) -> Caller {
+pub(crate) fn user(name: &str) -> Caller {
     Caller::new("p", "main").with_user(name)
 }
 
-fn local(name: &str, tools: impl IntoIterator<Item = LocalTool>) -> Server {
+pub(crate) fn local(name: &str, tools: impl IntoIterator<Item = LocalTool>) -> Server {
     Server::local(name, tools.into_iter().collect())
 }
 
 /// A tool that returns its arguments as text.
-fn echo(name: &str, description: &str, schema: Value) -> LocalTool {
+pub(crate) fn echo(name: &str, description: &str, schema: Value) -> LocalTool {
     LocalTool::untyped(Tool::new(name, description, schema), async |call| {
         Ok(ToolResult::text(json!(call.arguments).to_string()))
     })
 }
 
-fn tracker() -> Server {
+pub(crate) fn tracker() -> Server {
     let issue = json!({
         "type": "object", "required": ["title"],
         "properties": {"title": {"type": "string"}, "priority": {"type": "integer"}, "labels": {"type": "object"}},
@@ -70,16 +70,16 @@ fn tracker() -> Server {
     )
 }
 
-fn call(target: &str, parameters: Value) -> ToolCall {
+pub(crate) fn call(target: &str, parameters: Value) -> ToolCall {
     let (server, tool) = target.split_once('/').unwrap();
     ToolCall::new(server, tool, parameters)
 }
 
-async fn invoke(navigator: &Navigator, caller: &Caller, target: &str, parameters: Value) -> CallReport {
+pub(crate) async fn invoke(navigator: &Navigator, caller: &Caller, target: &str, parameters: Value) -> CallReport {
     navigator.invoke_tools(caller, [call(target, parameters)]).await.unwrap().results.remove(0)
 }
 
-async fn failure(navigator: &Navigator, caller: &Caller, target: &str, parameters: Value) -> ToolError {
+pub(crate) async fn failure(navigator: &Navigator, caller: &Caller, target: &str, parameters: Value) -> ToolError {
     invoke(navigator, caller, target, parameters).await.error.expect("the call succeeded")
 }
 
@@ -102,7 +102,7 @@ async fn suggested(navigator: &Navigator, caller: &Caller, intent: &str) -> Vec<
 }
 
 #[derive(Default)]
-struct Recorded(Mutex<Vec<Event>>);
+pub(crate) struct Recorded(pub(crate) Mutex<Vec<Event>>);
 
 #[async_trait]
 impl EventSink for Recorded {

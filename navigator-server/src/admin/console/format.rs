@@ -33,7 +33,7 @@ pub(super) fn duration(milliseconds: f64) -> String {
         ..7200e3 => (60e3, "min"),
         _ => (3600e3, "h"),
     };
-    format!("{} {unit}", rounded(milliseconds / length))
+    format!("{}\u{a0}{unit}", rounded(milliseconds / length))
 }
 
 pub(super) fn percent(share: f64) -> String {

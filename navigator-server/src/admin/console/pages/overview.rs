@@ -87,7 +87,7 @@ fn figures(now: &Totals, before: &Totals) -> Markup {
     let each = |total, of, unit| share(total, of).map(|mean| format!("{} {unit}", compact(mean))).unwrap_or_default();
     let figure = |name, value, format, change, detail| Figure { name, value, format, change, detail };
     let overhead = now.overhead.map(|it| format!("{} in Navigator", duration(it.p50_ms))).unwrap_or_default();
-    let spread = now.latency.map(|it| format!("p50 {} · p99 {}", duration(it.p50_ms), duration(it.p99_ms)));
+    let spread = now.latency.map(|it| format!("p50 {}, p99 {}", duration(it.p50_ms), duration(it.p99_ms)));
     let figures: [Figure; 6] = [
         figure("Tool calls", |it| Some(it.tool_calls as f64), whole, neutral, overhead),
         figure("Error rate", |it| share(it.errors, it.tool_calls), percent, cost, counted(now.errors, "error")),

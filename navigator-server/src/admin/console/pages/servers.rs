@@ -25,8 +25,8 @@ fn health(server: &ServerStatus) -> Markup {
 
 fn credential(server: &ServerStatus) -> &'static str {
     match server.auth_level {
-        Some(AuthLevel::User) => "Each user's own",
-        Some(AuthLevel::Project) => "The project's",
+        Some(AuthLevel::User) => "Per\u{a0}user",
+        Some(AuthLevel::Project) => "Shared",
         None => "None",
     }
 }
