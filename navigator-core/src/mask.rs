@@ -75,8 +75,8 @@ fn is_secret_field(fields: &JsonObject, name: &str) -> bool {
 /// Collects the first texts that stand under secret names. The same values may turn up elsewhere, under any name.
 pub(crate) fn find_secrets<'a>(value: &'a Value, is_secret: bool, found: &mut Vec<&'a str>) {
     match value {
-        _ if found.len() == 32 => {}
-        Value::String(text) if is_secret => found.push(head(text, 4096)),
+        _ if found.len() == 16 => {}
+        Value::String(text) if is_secret => found.push(head(text, 1024)),
         Value::Array(items) => items.iter().for_each(|item| find_secrets(item, is_secret, found)),
         Value::Object(fields) => fields
             .iter()

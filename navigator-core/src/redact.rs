@@ -75,22 +75,30 @@ impl Redactor {
         let Ok(url) = Url::parse(url) else { return };
         let decode = |part| percent_decode_str(part).decode_utf8_lossy();
         let (name, password) = (decode(url.username()), url.password().map(decode));
-        self.add(password.as_ref().unwrap_or(&name));
-        // This pair is what a `Basic` header encodes.
-        self.add(&format!("{name}:{}", password.unwrap_or_default()));
+        // A name without a password is a secret only when it is long enough to be a token.
+        if let Some(secret) = password.as_ref().or(Some(&name).filter(|name| name.len() >= MIN_BYTES_IN_DEFINITIONS)) {
+            self.add(secret);
+            // This pair is what a `Basic` header encodes.
+            self.add(&format!("{name}:{}", password.as_deref().unwrap_or_default()));
+        }
         url.query_pairs().for_each(|(name, value)| self.add_setting(&name, &value));
         let random = |segment: &&str| segment.len() >= 24 && segment.contains(|c: char| c.is_ascii_digit());
         url.path().split('/').filter(random).for_each(|segment| self.add(segment));
     }
 
-    pub(crate) fn add(&mut self, secret: &str) {
+    fn add(&mut self, secret: &str) {
+        // A log or an error may hold only some lines of a key. Short ones, such as those of a JSON file, are no secret,
+        // and `mask` needs the dashed ones to recognise other keys.
+        let telling =
+            |line: &&str| line.len() >= MIN_BYTES_IN_DEFINITIONS && *line != secret && !line.starts_with("-----");
+        self.needles.extend(secret.lines().map(str::trim).filter(telling).take(MAX_LINES).map(Secret::new));
+        self.add_whole(secret);
+    }
+
+    pub(crate) fn add_whole(&mut self, secret: &str) {
         let is_scheme =
             |word: &str| ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
         let secret = secret.split_once(' ').filter(|(first, _)| is_scheme(first)).map_or(secret, |(_, token)| token);
-        // A log or an error may hold only some lines of a key. Short ones, such as those of a JSON file, are no secret.
-        let lines =
-            secret.lines().map(str::trim).filter(|line| line.len() >= MIN_BYTES_IN_DEFINITIONS && *line != secret);
-        self.needles.extend(lines.take(MAX_LINES).map(Secret::new));
         if secret.len() < MIN_BYTES {
             return;
         }
@@ -118,6 +126,12 @@ impl Redactor {
             }
         }
         text
+    }
+
+    /// As [`text`](Self::text), for a text of which at most `bytes` and 500 more will be kept. The rest is not even read.
+    pub(crate) fn start<'a>(&self, text: &'a str, bytes: usize) -> Cow<'a, str> {
+        let longest = self.needles.first().map_or(0, |needle| needle.expose().len());
+        self.text(crate::text::head(text, bytes.saturating_add(1024 + longest)))
     }
 
     pub(crate) fn string(&self, text: &mut String) {
@@ -207,6 +221,9 @@ mod tests {
         let mut redactor = Redactor::of(&Upstream::new("p", Arc::new(server), Owner::Project));
         redactor.add("first-line-of-a-key\r\nsecond-line-of-a-key\r\n");
         redactor.add(&"token ".repeat(200_000));
+        redactor.add("-----BEGIN PRIVATE KEY-----\nits-only-line-of-data\n");
+        redactor.add_from_url("postgresql://postgres@localhost/app");
+        assert_eq!(redactor.text("postgres: -----BEGIN PRIVATE KEY-----"), "postgres: -----BEGIN PRIVATE KEY-----");
         assert_eq!(redactor.text("Basic c3ZjOnBhc3Mtd29yZA== second-line-of-a-key"), format!("Basic {MASK}== {MASK}"));
     }
 }

@@ -152,7 +152,7 @@ impl<'a> Found<'a> {
             }
             _ => return Vec::new(),
         };
-        let is_file = record.get("root").is_none() && !matches!(source, Source::Found(_));
+        let is_file = record.get("root").is_none() && [kinds::FILES, kinds::FOLDERS].contains(&&*record.kind);
         let private = record.name().is_some_and(|name| match is_file {
             true => name.split(['/', '\\']).any(safety::is_private),
             false => Vocabulary("secret secrets password passwords credentials").find(&words::split(name)).is_some(),

@@ -125,7 +125,7 @@ impl Inputs {
         let words: Vec<String> = parameter.words.iter().map(|word| singular(word)).collect();
         let has = |vocabulary| Vocabulary(vocabulary).find(&words).is_some();
         let mut choices = parameter.choices();
-        if choices.is_empty() && has("type kind mode state status scope format sort order") {
+        if choices.is_empty() && safety::SELECTOR.find(&words).is_some() {
             choices = QUOTED.captures_iter(parameter.description()).map(|found| found[1].into()).collect();
         }
         if !choices.is_empty() {

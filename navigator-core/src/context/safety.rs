@@ -69,8 +69,23 @@ const SECRET_PHRASES: [&str; 14] = [
     "token",
     "connection string",
 ];
+/// Those that are telling in any sentence which says what comes back.
+const RETURNED_SECRETS: [&str; 8] = [
+    "password",
+    "credential",
+    "api key",
+    "access key",
+    "private key",
+    "secret key",
+    "access token",
+    "connection string",
+];
 const WEB: Vocabulary = Vocabulary("url uri href web webpage website internet http curl scrape crawl browser");
-const ADDRESS: Vocabulary = Vocabulary("url uri href endpoint host hostname");
+const ADDRESS: Vocabulary = Vocabulary("url uri href link endpoint host hostname");
+/// Parameters whose value may select what a tool does, not only what it shows.
+const MODE: Vocabulary = Vocabulary("mode strategy behavior behaviour");
+/// Parameters whose choices may stand in the description.
+pub(super) const SELECTOR: Vocabulary = Vocabulary("type kind mode state status scope format sort order");
 const MEDIA: Vocabulary = Vocabulary("download screenshot media binary base64");
 const PROGRAM: Vocabulary = Vocabulary("sql command cmd script statement expression shell graphql cypher mutation");
 const DESTINATION: Vocabulary = Vocabulary("destination dest outfile");
@@ -107,7 +122,11 @@ pub(super) fn judge(tool: &Tool, settings: &Extraction) -> Result<&'static str, 
         return Err(format!("its description tells of a side effect (`{verb}`)"));
     }
     off_limits(&name, description)?;
-    schema::parameters(tool).iter().try_for_each(harmless)?;
+    let parameters = schema::parameters(tool);
+    parameters.iter().try_for_each(harmless)?;
+    if Vocabulary("sql cypher graphql").find(&split(description)).is_some() && parameters.iter().any(is_free_query) {
+        return Err("it runs whatever query it is given".into());
+    }
 
     let first_reads = name.first().is_some_and(|word| READING.has(word) && (word != "query" || reads));
     let later_reads = READING.find(&name).is_some() || name.last().is_some_and(|word| REPORTS.has(word));
@@ -149,10 +168,11 @@ pub(super) fn check_arguments(tool: &Tool, arguments: &JsonObject, seen: impl Fn
 
 /// Whether a value selects nothing that writes.
 pub(super) fn is_safe_value(parameter: &Parameter, value: &str) -> bool {
-    let selects = parameter.is_action() || !parameter.choices().is_empty();
+    let selects = parameter.is_action() || !parameter.choices().is_empty() || SELECTOR.find(&parameter.words).is_some();
     let words = split(value);
     let unknown_action = parameter.is_action() && READING.find(&words).is_none();
-    !(unknown_action || (selects && WRITING.find(&words).is_some()))
+    let writing_mode = is_mode(parameter) && writing_verb(&words, true).is_some();
+    !(unknown_action || writing_mode || (selects && WRITING.find(&words).is_some()))
 }
 
 /// Whether upstream text can be sent back as a value: it is no address, and can't pass for a command-line flag.
@@ -227,9 +247,17 @@ fn off_limits(name: &[String], description: &str) -> Result<(), String> {
     let opening = format!(" {} ", opening.join(" "));
     let says = |phrase: &str| opening.contains(&format!(" {phrase} "));
     let name: Vec<String> = name.iter().map(|word| singular(word)).collect();
-    if SECRET.find(&name).is_some() || SECRET_PHRASES.into_iter().any(says) {
+    let returns_secret = words::sentences(description).any(|sentence| {
+        let words: Vec<String> = split(sentence).iter().map(|word| singular(word)).collect();
+        let text = format!(" {} ", words.join(" "));
+        Vocabulary("return include including contain result response").find(&words).is_some()
+            && RETURNED_SECRETS.iter().any(|phrase| text.contains(&format!(" {phrase} ")))
+    });
+    if SECRET.find(&name).is_some() || SECRET_PHRASES.into_iter().any(says) || returns_secret {
         Err("it may return secrets or the environment".into())
-    } else if WEB.find(&name).is_some() || ["the web", "web search", "the internet"].into_iter().any(says) {
+    } else if WEB.find(&name).is_some()
+        || ["the web", "web search", "the internet", "any url", "a url", "web page"].into_iter().any(says)
+    {
         Err("it reaches out to the web".into())
     } else if MEDIA.find(&name).is_some() {
         Err("it transfers files or media".into())
@@ -248,7 +276,9 @@ fn harmless(parameter: &Parameter) -> Result<(), String> {
     } else if takes_program(parameter) && in_effect {
         Err(format!("it runs whatever is given in `{name}`"))
     } else if ((is_switch(parameter) || is_destination(parameter)) && in_effect)
-        || (parameter.is_action() && (writes_by_default || parameter.choices().iter().any(writing_choice)))
+        || writes_by_default
+        || is_rehearsal(parameter)
+        || ((parameter.is_action() || is_mode(parameter)) && parameter.choices().iter().any(writing_choice))
     {
         Err(format!("its parameter `{name}` can make it write"))
     } else {
@@ -256,8 +286,23 @@ fn harmless(parameter: &Parameter) -> Result<(), String> {
     }
 }
 
+fn is_mode(parameter: &Parameter) -> bool {
+    parameter.words.last().is_some_and(|word| MODE.has(word))
+}
+
+/// A flag such as `dry_run`. Only a tool that can change something needs one.
+fn is_rehearsal(parameter: &Parameter) -> bool {
+    parameter.kind() == "boolean" && Vocabulary("dry dryrun peek simulate").find(&parameter.words).is_some()
+}
+
+fn is_free_query(parameter: &Parameter) -> bool {
+    parameter.kind() == "string"
+        && parameter.choices().is_empty()
+        && Vocabulary("query q").find(&parameter.words).is_some()
+}
+
 fn is_address(parameter: &Parameter) -> bool {
-    parameter.words.last().is_some_and(|word| ADDRESS.has(&singular(word)))
+    (parameter.kind() != "boolean" && parameter.words.last().is_some_and(|word| ADDRESS.has(&singular(word))))
         || matches!(parameter.field("format").and_then(Value::as_str), Some("uri" | "url" | "iri"))
 }
 

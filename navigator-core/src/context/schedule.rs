@@ -61,6 +61,11 @@ impl Schedule {
         self.wake.notify_one();
     }
 
+    /// An account's card was deleted, so it may be looked at again.
+    pub(crate) fn forget(&self, account: &Account) {
+        self.examined.lock().retain(|(examined, _), ()| examined != account);
+    }
+
     /// Only once, so that replicas whose settings differ during a rollout don't take turns at rewriting a card.
     pub(super) fn examine_once(&self, account: &Account, basis: &Basis) {
         if self.examined.lock().put((account.clone(), basis.clone()), ()).is_none() {

@@ -63,12 +63,16 @@ impl ServerState {
     }
 
     pub(super) fn basis(&self, credential: &str) -> Basis {
-        let place = match &self.definition.transport {
-            Transport::Http(http) => http.url.expose().split('?').next().unwrap_or_default().to_owned(),
-            Transport::Command(child) => format!("{:?}", child.cwd),
-            Transport::Local(_) => String::new(),
+        // Any of these may choose the tenant.
+        let (url, settings) = match &self.definition.transport {
+            Transport::Http(http) => (http.url.expose(), Some(&http.headers)),
+            Transport::Command(child) => ("", Some(&child.env)),
+            Transport::Local(_) => ("", None),
         };
-        let origin = format!("{:.16}", Digest::of([&self.audience, &place, credential]));
+        let fields = self.definition.auth.iter().flat_map(|auth| &auth.fields).filter_map(|field| field.value.as_ref());
+        let values =
+            settings.into_iter().flat_map(|settings| settings.values()).chain(fields).map(|value| value.expose());
+        let origin = format!("{:.16}", Digest::of([&self.audience, url, credential].into_iter().chain(values)));
         let it = &self.definition.extraction;
         let spans = [it.time_window, it.cadence].map(|span| span.as_secs_f64());
         let settings =

@@ -170,6 +170,8 @@ impl Engine {
         }
         for card in &cards {
             guard::prompt(self.ports.cards.delete_card(card)).await?;
+            self.covers.invalidate(Some(card));
+            self.schedule.forget(card);
         }
         self.delete_examples(&account.project, Some(&account.server), account.owner.user()).await?;
         self.announce_list_change(&account.project, account.owner.user());

@@ -68,7 +68,7 @@ impl Metrics {
         let project = || ("project", event.caller.project().to_string());
         let navigator = || ("navigator", event.caller.instance().to_string());
         let outcome = ("outcome", event.outcome.as_str().to_owned());
-        let Some(server) = &event.server else {
+        if !matches!(event.kind, EventKind::ToolCall | EventKind::Exploration) {
             let tool = ("tool", event.kind.as_str().to_owned());
             self.meta_tool_calls.get_or_create(&[project(), navigator(), tool, outcome]).inc();
             for suggested in &event.suggestions {
@@ -76,7 +76,8 @@ impl Metrics {
                 self.intents.get_or_create(&[project(), navigator(), ("result", result.to_owned())]).inc();
             }
             return;
-        };
+        }
+        let server = event.server.clone().unwrap_or_else(|| "".into());
         let reached = event.outcome == Outcome::Ok || !event.upstream_duration.is_zero();
         // These two are answered for any tool's name, but only for a server that exists.
         let found = matches!(event.outcome, Outcome::Error(ToolErrorKind::Authentication | ToolErrorKind::Unavailable));

@@ -122,6 +122,9 @@ impl Client {
                     "expired_token",
                     "invalid_token",
                     "access_denied",
+                    "unauthorized_client",
+                    "invalid_request",
+                    "invalid_scope",
                 ];
                 let kind = if ended.contains(&code) { ErrorKind::Denied } else { ErrorKind::Unavailable };
                 error(kind, format!("refused the request: {code}")).into()

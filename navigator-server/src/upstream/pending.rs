@@ -130,7 +130,9 @@ impl Pending {
 
     /// Delivers an error without an id, such as a parse error, when only one request can be meant.
     pub(super) fn fail_only_request(&mut self, failure: Failure) {
-        if let (1, Some(&id)) = (self.requests.len(), self.requests.keys().next()) {
+        if let (1, Some((&id, only))) = (self.requests.len(), self.requests.iter().next())
+            && !only.call.as_ref().is_some_and(|call| self.may_still_run_for_others(&call.caller))
+        {
             self.answer(id, Err(failure));
         }
     }

@@ -107,6 +107,23 @@ async fn a_secret_among_the_parameters_reaches_the_tool_and_nothing_that_is_kept
     assert!(events.0.lock().len() == 4 && !format!("{:?}", events.0.lock()).contains("horse"));
 }
 
+#[tokio::test]
+async fn a_key_among_the_parameters_does_not_hide_another_key_from_masking() {
+    let key = |body: &str| format!("-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----");
+    let events = Arc::new(Recorded::default());
+    let rotate =
+        LocalTool::new("rotate", "", move |_: JsonObject, _| async move { Ok(key("the-body-of-the-new-key")) });
+    let navigator =
+        builder().event_sink(events.clone()).project(project([local("keys", [rotate])])).build().await.unwrap();
+    assert!(
+        invoke(&navigator, &user("ada"), "keys/rotate", json!({"private_key": key("the-body-of-the-old-key")}))
+            .await
+            .ok
+    );
+    navigator.shutdown().await;
+    assert!(events.0.lock().len() == 2 && !format!("{:?}", events.0.lock()).contains("the-body"));
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_unknown_name_gets_the_nearest_ones() {
     let navigator = engine([tracker(), local("chat", [echo("post_message", "", json!({}))])]).await;

@@ -99,3 +99,35 @@ fn a_configured_list_wins_both_ways() {
     assert!(judge(&tool("run_report", "Runs a report", json!({})), &settings).is_ok());
     assert!(judge(&hinted(tool("list_issues", "", json!({}))), &settings).is_err());
 }
+
+#[test]
+fn danger_in_a_mode_a_flag_or_a_later_sentence_rules_a_tool_out() {
+    for (name, description, parameters) in [
+        ("list_orders", "", json!({"mode": {"enum": ["refund", "merge"]}})),
+        ("get_messages", "", json!({"mode?": {"enum": ["peek", "consume"], "default": "consume"}})),
+        ("get_messages", "", json!({"delivery?": {"enum": ["peek", "consume"], "default": "consume"}})),
+        ("find_duplicates", "", json!({"dry_run": "boolean"})),
+        ("get_app", "Get the app. The result includes its database password and API keys.", json!({})),
+        ("query_database", "Query the database with any SQL statement", json!({"query": "string"})),
+        ("fetch_page", "Fetch any URL", json!({"target": "string"})),
+        ("fetch_page", "", json!({"link": "string"})),
+    ] {
+        assert!(!is_safe(&tool(name, description, parameters.clone())), "{name} {parameters}");
+    }
+    let harmless =
+        json!({"status": {"enum": ["open", "draft"]}, "include_links?": {"type": "boolean", "default": true}});
+    assert!(is_safe(&tool("list_orders", "List orders. Needs an API key.", harmless)));
+}
+
+#[tokio::test]
+async fn neither_a_described_choice_that_writes_nor_a_private_file_is_asked_for() {
+    let files = json!({"files": [{"id": "1", "name": "id_rsa"}, {"id": "2", "name": "api_keys.txt"}, {"id": "3", "name": "plan.md"}]});
+    let mode = json!({"mode": {"type": "string", "description": "One of 'list', 'delete' or 'purge'"}});
+    let server = super::Fake::new("s")
+        .answering("list_files", files)
+        .tool("get_file", json!({"file_id": "string"}), |_| json!("The plan for spring"))
+        .tool("list_jobs", mode, |_| json!({"jobs": [{"name": "Nightly"}]}));
+    server.card().await;
+    assert_eq!(server.calls_of("get_file"), [json!({"file_id": "3"})]);
+    assert_eq!(server.calls_of("list_jobs"), [json!({"mode": "list"})]);
+}

@@ -90,7 +90,7 @@ impl Engine {
         match &result {
             Ok(CallOutcome::Complete(_)) => run.event.outcome = Outcome::Ok,
             Ok(CallOutcome::InputRequired(_)) => run.event.outcome = Outcome::InputRequired,
-            Err(failure) => run.event.fail(failure.error.kind, &run.redactor.text(&failure.error.message)),
+            Err(failure) => run.event.fail(failure.error.kind, &run.redactor.start(&failure.error.message, 0)),
         }
         result
     }

@@ -18,11 +18,11 @@ impl Run<'_> {
     pub(super) fn describe(&mut self, parameters: &Value, intent: Option<&str>) -> Value {
         let mut secrets = Vec::new();
         mask::find_secrets(parameters, false, &mut secrets);
-        secrets.into_iter().for_each(|secret| Arc::make_mut(&mut self.redactor).add(secret));
-        let sample = Sample::of(parameters, PARAMETER_BYTES, &|text| self.redactor.text(text));
+        secrets.into_iter().for_each(|secret| Arc::make_mut(&mut self.redactor).add_whole(secret));
+        let sample = Sample::of(parameters, PARAMETER_BYTES, &|text| self.redactor.start(text, 0));
+        let most = self.engine.limits.max_intent_length;
         let intent = intent.map(str::trim).filter(|intent| !intent.is_empty());
-        self.event.intent =
-            intent.map(|intent| mask::excerpt(&self.redactor.text(intent), self.engine.limits.max_intent_length));
+        self.event.intent = intent.map(|intent| mask::excerpt(&self.redactor.start(intent, most), most));
         if self.engine.recording.payloads {
             self.event.parameters = serde_json::to_string(&sample.value).ok();
         }
@@ -31,12 +31,11 @@ impl Run<'_> {
 
     /// The start of a result, masked, for the event and the example.
     pub(super) fn excerpt(&self, result: &ToolResult) -> String {
-        let text =
-            |text: &str| mask::excerpt(&self.redactor.text(crate::text::head(text, RESULT_BYTES * 4)), RESULT_BYTES);
+        let text = |text: &str| mask::excerpt(&self.redactor.start(text, RESULT_BYTES), RESULT_BYTES);
         match (result.texts().next(), &result.structured_content) {
             (Some(first), _) => text(first),
             (None, Some(data)) => shorten(
-                &Sample::of(data, RESULT_BYTES, &|text| self.redactor.text(text)).value.to_string(),
+                &Sample::of(data, RESULT_BYTES, &|text| self.redactor.start(text, 0)).value.to_string(),
                 RESULT_BYTES,
             ),
             (None, None) => result
