@@ -76,6 +76,12 @@ impl From<&str> for ToolIntent {
     }
 }
 
+impl From<String> for ToolIntent {
+    fn from(intent: String) -> Self {
+        Self::new(intent)
+    }
+}
+
 /// The output of `suggest_tools`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
