@@ -14,7 +14,7 @@ pub async fn language_model(model: &dyn LanguageModel) {
     });
     let bound = CompletionRequest::new(r#"Answer with JSON, as in {"colour": "red"}."#, "What colour is grass?");
 
-    let (free, bound) = futures::join!(model.complete(free), model.complete(bound.with_schema(schema)));
+    let (free, bound) = tokio::join!(model.complete(free), model.complete(bound.with_schema(schema)));
 
     assert!(!free.expect("a plain request is answered").trim().is_empty(), "an answer is never empty");
     let bound = bound.expect("a request with a schema is answered while another runs");
