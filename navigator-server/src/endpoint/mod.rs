@@ -39,7 +39,7 @@ use crate::throttle::Throttle;
 
 /// The MCP endpoint of an engine, as an axum route.
 ///
-/// A request's caller is the [`Caller`](navigator_core::Caller) that your own middleware put in its extensions. Where
+/// A request's caller is the [`Caller`] that your own middleware put in its extensions. Where
 /// there is none, `x-api-key` or `Authorization: Bearer` names the navigator instance, and `x-user-email` the user.
 #[derive(Clone, Debug)]
 #[must_use]
