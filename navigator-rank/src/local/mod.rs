@@ -20,12 +20,15 @@ use self::encoder::Encoder;
 pub use self::model::{LocalModel, Pooling};
 
 const QUEUED_REQUESTS: usize = 256;
-const MAX_URGENT_THREADS: usize = 4;
+const MAX_URGENT_JOBS: usize = 4;
+/// A second thread takes over a third off the time that an intent waits.
+const THREADS_PER_URGENT_JOB: usize = 2;
 
 /// Runs an ONNX sentence model on threads of its own.
 ///
-/// Urgent requests have up to half of the cores. Background requests have one other thread, which on Linux runs at a
-/// low priority. The threads end when the embedder is dropped, and never keep the process from exiting.
+/// Urgent requests run on two threads each, up to four at a time. Background requests have one other thread, which on
+/// Linux runs at a low priority. The threads end when the embedder is dropped, and never keep the process from
+/// exiting.
 pub struct LocalEmbedder {
     model: LocalModel,
     identity: OnceLock<String>,
@@ -55,7 +58,7 @@ impl LocalEmbedder {
     async fn load(&self) -> Result<Lanes> {
         let (weights, tokenizer) = download::files(&self.model).await?;
         let (model, (reply, loaded)) = (self.model.clone(), oneshot::channel());
-        spawn(move |pool| {
+        spawn(1, move |pool| {
             // A trial run shows a model that loads but can't embed, and spares the first intent the planning.
             let tried = Encoder::load(&model, &weights, &tokenizer)
                 .and_then(|encoder| encoder.embed(&["ready".to_owned()], pool, || true).map(|_| encoder));
@@ -64,27 +67,27 @@ impl LocalEmbedder {
         let encoder = Arc::new(loaded.await.map_err(|_| Error::unreadable("the model crashed while loading"))??);
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Ok(Lanes {
-            urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_THREADS), || {})?,
-            background: lane(&encoder, 1, lower_priority)?,
+            urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_JOBS), cores.min(THREADS_PER_URGENT_JOB), || {})?,
+            background: lane(&encoder, 1, 1, lower_priority)?,
         })
     }
 }
 
-/// Runs `work` inside a pool of one thread. The model then runs on that same thread, with no hand-over.
-fn spawn(work: impl FnOnce(&Arc<ThreadPool>) + Send + 'static) -> Result<()> {
+/// Runs `work` inside a pool. The model then starts on that same thread, with no hand-over.
+fn spawn(threads: usize, work: impl FnOnce(&Arc<ThreadPool>) + Send + 'static) -> Result<()> {
     let thread = std::thread::Builder::new().name("embedder".to_owned()).spawn(move || {
-        let pool = Arc::new(ThreadPool::with_num_threads(1));
+        let pool = Arc::new(ThreadPool::with_num_threads(threads));
         pool.run(|| work(&pool));
     });
     thread.map(drop).map_err(|error| Error::unavailable(format!("no thread could be started for the model: {error}")))
 }
 
-fn lane(encoder: &Arc<Encoder>, threads: usize, on_start: fn()) -> Result<mpsc::Sender<Job>> {
+fn lane(encoder: &Arc<Encoder>, jobs_at_once: usize, threads_each: usize, on_start: fn()) -> Result<mpsc::Sender<Job>> {
     let (sender, jobs) = mpsc::channel::<Job>(QUEUED_REQUESTS);
     let jobs = Arc::new(Mutex::new(jobs));
-    for _ in 0..threads {
+    for _ in 0..jobs_at_once {
         let (encoder, jobs) = (encoder.clone(), jobs.clone());
-        spawn(move |pool| {
+        spawn(threads_each, move |pool| {
             on_start();
             for Job { texts, reply } in std::iter::from_fn(|| jobs.lock().blocking_recv()) {
                 let vectors = catch_unwind(AssertUnwindSafe(|| encoder.embed(&texts, pool, || !reply.is_closed())));
