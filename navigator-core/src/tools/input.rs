@@ -74,20 +74,22 @@ pub(super) fn items<T: DeserializeOwned>(
     };
     check_size(list.len(), field, limits)?;
     let read = |mut item: Value| {
+        // Nearly every item is right as it is, and then needs no look at the schema.
+        if let Some(Ok(read)) = item.is_object().then(|| T::deserialize(&item)) {
+            return Ok(read);
+        }
         convert(&schema["items"], &mut item);
-        let text = |name: &str| item[name].as_str().map(|text| shorten(text, 512));
-        let (server_name, tool_name, tag) = (text("server_name"), text("tool_name"), text("tag"));
         let read = match &item {
-            Value::Object(_) => serde_json::from_value(item).map_err(|error| shorten(&error.to_string(), 300)),
+            Value::Object(_) => T::deserialize(&item).map_err(|error| shorten(&error.to_string(), 300)),
             _ => Err("it is not an object".to_owned()),
         };
         read.map_err(|cause| {
-            let error = with_schema(invalid(format!("This item of `{field}` can't be read: {cause}.")));
+            let text = |name: &str| item[name].as_str().map(|text| shorten(text, 512));
             Box::new(BadItem {
-                server_name: server_name.unwrap_or_default(),
-                tool_name: tool_name.unwrap_or_default(),
-                tag,
-                error,
+                server_name: text("server_name").unwrap_or_default(),
+                tool_name: text("tool_name").unwrap_or_default(),
+                tag: text("tag"),
+                error: with_schema(invalid(format!("This item of `{field}` can't be read: {cause}."))),
             })
         })
     };

@@ -91,6 +91,19 @@ async fn repeats_and_a_flood_from_one_user_cost_little_and_push_out_nobody_else(
 }
 
 #[tokio::test]
+async fn an_intent_that_everyone_uses_is_kept_twice_and_outlasts_one_erasure() {
+    let (store, sets) = (Arc::new(MemoryStore::default()), office());
+    let index = filled(Watched::named("m").index().lessons(store.clone()), &sets).await;
+    for user in ["ann", "ben", "cy", "di"] {
+        teach(&index, user, FIRE);
+        index.settled().await;
+    }
+    assert_eq!(stored(&store).await.len(), 2);
+    index.forget(&PROJECT.into(), Some(&UserId::new("ann"))).await.unwrap();
+    assert_eq!(best(&index, FIRE, &sets).await, "post_message");
+}
+
+#[tokio::test]
 async fn the_bounds_hold_without_a_store_too() {
     let (mut settings, sets) = (RankSettings::default(), office());
     (settings.lessons_per_tool, settings.lessons_per_user) = (3, 2);
