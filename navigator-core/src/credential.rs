@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, ProjectId, Result, Secret, ServerName, UserId};
 
-/// Whose a credential, connection or card is.
+/// Whose a credential, connection or card is. The list is closed, so that a store can tell every owner from every other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {

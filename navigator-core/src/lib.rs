@@ -118,7 +118,7 @@ pub use caller::Caller;
 pub use context::{CardRelation, ContextCard, ContextMap, ExplorationPlan, ExplorationStatus, PlannedTool};
 pub use credential::{Account, Credential, OAuthGrant, Owner};
 pub use engine::{
-    Connection, IndexParts, Navigator, NavigatorBuilder, ServerHealth, ServerStatus, Status, UpstreamService,
+    Connection, IndexParts, Navigator, NavigatorBuilder, Outage, ServerHealth, ServerStatus, Status, UpstreamService,
 };
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use event::{Event, EventId, EventKind, Outcome, SuggestedTools};

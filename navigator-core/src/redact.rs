@@ -62,11 +62,9 @@ impl Redactor {
     }
 
     fn add_setting(&mut self, name: &str, value: &str) {
-        let last_word = name.rsplit(['_', '-']).next().unwrap_or_default().to_lowercase();
-        let named = mask::is_secret_name(name) || matches!(&*last_word, "key" | "pat" | "auth" | "pass" | "sig");
         if value.contains("://") {
             self.add_from_url(value);
-        } else if named || mask::text(value) != value {
+        } else if is_secret_setting(name, value) {
             self.add(value);
         }
     }
@@ -82,8 +80,7 @@ impl Redactor {
             self.add(&format!("{name}:{}", password.as_deref().unwrap_or_default()));
         }
         url.query_pairs().for_each(|(name, value)| self.add_setting(&name, &value));
-        let random = |segment: &&str| segment.len() >= 24 && segment.contains(|c: char| c.is_ascii_digit());
-        url.path().split('/').filter(random).for_each(|segment| self.add(segment));
+        url.path().split('/').filter(|segment| looks_random(segment)).for_each(|segment| self.add(segment));
     }
 
     fn add(&mut self, secret: &str) {
@@ -195,6 +192,26 @@ impl Redactor {
     }
 }
 
+/// Whether a header, a variable, an argument or a query parameter holds a secret, going by its name and its value.
+pub(crate) fn is_secret_setting(name: &str, value: &str) -> bool {
+    let is_code = value.len() < MIN_BYTES_IN_DEFINITIONS && value.bytes().all(|byte| byte.is_ascii_uppercase());
+    let by_ending = match &*name.rsplit(['_', '-']).next().unwrap_or_default().to_lowercase() {
+        "pat" | "auth" | "pass" | "sig" => true,
+        // Not `JIRA_PROJECT_KEY=PLATFORM`, whose value results are full of.
+        "key" => !is_code,
+        _ => false,
+    };
+    by_ending || mask::is_secret_name(name) || mask::text(value) != value
+}
+
+/// Whether a path segment may be a token, and is no name such as `payments-service-v2-backend`.
+fn looks_random(segment: &str) -> bool {
+    let is_word = |part: &str| part.len() <= 3 || part.bytes().all(|byte| byte.is_ascii_alphabetic());
+    segment.len() >= 24
+        && segment.contains(|c: char| c.is_ascii_digit())
+        && !segment.split(['-', '_', '.']).all(is_word)
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -213,6 +230,20 @@ mod tests {
             redactor.text("arg-value env%2Fvalue db pass verbose docs/folder"),
             format!("{MASK} {MASK} {MASK} verbose docs/folder")
         );
+    }
+
+    #[test]
+    fn names_of_projects_and_repositories_are_no_secrets() {
+        let mut redactor = Redactor::default();
+        let (hook, id) = ("Xq7bT2mK9pLw4ZrN8vCd1sYe", "123e4567-e89b-12d3-a456-426614174000");
+        redactor.add_setting("JIRA_PROJECT_KEY", "PLATFORM");
+        redactor.add_setting("REPO_URL", "https://example.com/acme/payments-service-v2-backend");
+        redactor.add_setting("JIRA_KEY", "k3y-4-jira");
+        redactor.add_setting("MASTER_KEY", "onlyletters");
+        redactor.add_setting("WEBHOOK", &format!("https://example.com/{id}/{hook}"));
+        let ordinary = "PLATFORM-123 in payments-service-v2-backend";
+        assert_eq!(redactor.text(ordinary), ordinary);
+        assert_eq!(redactor.text(&format!("k3y-4-jira onlyletters {id} {hook}")), [MASK; 4].join(" "));
     }
 
     #[test]

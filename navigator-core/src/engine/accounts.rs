@@ -134,7 +134,8 @@ impl Engine {
         guard::contained(connector.disconnect(&account.project, &account.server, only)).await
     }
 
-    /// Closes what is still open under credentials that another process has revoked.
+    /// Closes what is still open under credentials that another process has revoked, and drops the examples that
+    /// were on their way to the store then.
     pub(super) async fn hang_up_revoked(&self, project: &ProjectState) -> Result<()> {
         let mut in_use = HashSet::new();
         for server in &project.servers {
@@ -152,6 +153,8 @@ impl Engine {
             }
         }
         for revoked in in_use {
+            let deleted = self.delete_examples(&revoked.project, Some(&revoked.server), revoked.owner.user()).await;
+            guard::logged("dropping a revoked account's examples", deleted);
             self.hang_up(&revoked).await?;
         }
         Ok(())
@@ -162,6 +165,10 @@ impl Engine {
         let deleted = guard::prompt(self.ports.credentials.delete_credential(account)).await;
         self.credentials.invalidate(Some(account));
         let deleted = deleted?;
+        // What users made with their own credentials does not go with one that the project never had.
+        if !deleted && account.owner == Owner::Project && self.supplied_by(account).is_err() {
+            return Ok(false);
+        }
         self.hang_up(account).await?;
         let mut cards = vec![account.clone()];
         if account.owner == Owner::Project {

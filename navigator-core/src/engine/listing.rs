@@ -198,8 +198,8 @@ impl Engine {
                 (state.catalog, state.failures, state.due) = (Some(catalog), 0, Instant::now() + fresh_for);
             }
             Err(miss) => {
-                state.refused |=
-                    matches!(&miss, Miss::Upstream(error) if error.kind == UpstreamErrorKind::Unauthorized);
+                state.refused |= !server.names_no_user(access)
+                    && matches!(&miss, Miss::Upstream(error) if error.kind == UpstreamErrorKind::Unauthorized);
                 state.failures = (state.failures + 1).min(10);
                 let backoff = (DEBOUNCE * 2_u32.pow(state.failures.into())).min(MAX_BACKOFF);
                 (state.error, state.due) = (Some(miss.into()), Instant::now() + backoff);
@@ -221,15 +221,7 @@ impl Engine {
             }
             listed => listed,
         };
-        listed.map_err(|error| {
-            let personal = matches!(error.kind, UpstreamErrorKind::Unauthorized | UpstreamErrorKind::Forbidden);
-            if personal && server.is_user_level() {
-                server.observe(None)
-            } else {
-                server.fail(&error)
-            }
-            Miss::Upstream(error)
-        })
+        listed.inspect_err(|error| server.observe_failed_list(access, error)).map_err(Miss::Upstream)
     }
 
     async fn list_once(&self, server: &ServerState, access: &Access) -> Result<ToolList, UpstreamError> {

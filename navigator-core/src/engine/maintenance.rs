@@ -45,11 +45,7 @@ impl Engine {
             engine.rates.prune();
             engine.projects().iter().flat_map(|project| &project.servers).for_each(|server| engine.tend(server));
         });
-        self.every(REVOCATION_CHECK, |engine| async move {
-            for project in engine.projects() {
-                guard::logged("checking for revoked credentials", engine.hang_up_revoked(&project).await);
-            }
-        });
+        self.every(REVOCATION_CHECK, |engine| async move { engine.check_revocations().await });
         self.every(PURGE_EVERY, |engine| async move { engine.purge().await });
     }
 
@@ -82,6 +78,12 @@ impl Engine {
                 Err(miss) => server.health.lock().awaits_credential = matches!(miss, Miss::NotConnected),
             }
         });
+    }
+
+    pub(super) async fn check_revocations(&self) {
+        for project in self.projects() {
+            guard::logged("checking for revoked credentials", self.hang_up_revoked(&project).await);
+        }
     }
 
     async fn list_changed(self: &Arc<Self>, account: Account) {

@@ -1,4 +1,4 @@
-//! The engine behind every tool. `call.rs` is the path of one call.
+//! The engine behind every tool. `call/mod.rs` is the path of one call.
 
 mod access;
 mod accounts;
@@ -36,7 +36,7 @@ pub use dispatch::UpstreamService;
 pub(crate) use listing::Patience;
 use parking_lot::RwLock;
 pub(crate) use recorder::OpenEvent;
-pub use status::{ServerHealth, ServerStatus, Status};
+pub use status::{Outage, ServerHealth, ServerStatus, Status};
 use tokio::sync::broadcast;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -145,8 +145,12 @@ impl Navigator {
             engine.ports.index.shutdown().await;
             Ok(())
         });
-        let ((), (), index, ()) =
-            tokio::join!(upstreams, engine.refreshes.finish(), index, engine.write_examples(true));
+        let examples = async {
+            // Otherwise this would write back the examples of an account that another process has just revoked.
+            let _ = tokio::time::timeout(DRAIN_TIME, engine.check_revocations()).await;
+            engine.write_examples(true).await;
+        };
+        let ((), (), index, ()) = tokio::join!(upstreams, engine.refreshes.finish(), index, examples);
         guard::logged("stopping the index", index);
         engine.recorder.drain(DRAIN_TIME).await;
         engine.stop.cancel();

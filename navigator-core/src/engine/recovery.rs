@@ -6,7 +6,7 @@ use super::access::Miss;
 use super::server_state::ServerState;
 use super::view::View;
 use super::{Engine, guard};
-use crate::ports::{LinkRequest, UpstreamError, UpstreamErrorKind};
+use crate::ports::{Challenge, LinkRequest, UpstreamError, UpstreamErrorKind};
 use crate::text::{nearest, shorten};
 use crate::{Error, ErrorKind, Tool, ToolError, ToolErrorKind};
 
@@ -89,7 +89,7 @@ impl Engine {
     ) -> ToolError {
         let mut error = ToolError::new(ToolErrorKind::Authentication, "");
         if server.is_user_level() && view.instance.definition.in_chat_auth != Some(false) {
-            let challenge = challenge.map(|challenge| (server.name().clone(), challenge));
+            let challenge = challenge.map(|header| Challenge::new(server.name(), header));
             error.authentication_link = self.authentication_link(view, challenge).await;
         }
         let remedy = match (&error.authentication_link, server.is_user_level()) {
@@ -100,11 +100,7 @@ impl Engine {
         ToolError { message: format!("{problem} {remedy}"), ..error }
     }
 
-    pub(crate) async fn authentication_link(
-        &self,
-        view: &View,
-        challenge: Option<(crate::ServerName, String)>,
-    ) -> Option<String> {
+    pub(crate) async fn authentication_link(&self, view: &View, challenge: Option<Challenge>) -> Option<String> {
         // The engine's own views belong to no navigator, and nobody would open their links.
         let is_agent =
             view.project.instances.get(view.caller.instance()).is_some_and(|own| Arc::ptr_eq(own, &view.instance));

@@ -9,11 +9,14 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
+use url::Url;
 
+use super::access::Access;
 use super::catalog::Catalogs;
 use super::listing::Listing;
+use super::status::Outage;
 use crate::ports::{Upstream, UpstreamError, UpstreamErrorKind};
-use crate::redact::Redactor;
+use crate::redact::{Redactor, is_secret_setting};
 use crate::text::shorten;
 use crate::{Account, Auth, AuthLevel, Limits, OAuth, Owner, ProjectId, Server, ServerName, Transport, UserId, mask};
 
@@ -33,6 +36,7 @@ pub(crate) struct ServerState {
     pub(super) catalogs: Mutex<Catalogs>,
     pub(super) health: Mutex<Health>,
     pub(super) created: Instant,
+    plain_url: bool,
     challenged: AtomicBool,
 }
 
@@ -40,10 +44,24 @@ pub(crate) struct ServerState {
 pub(super) struct Health {
     /// Whether the last attempt reached the server. `None` before the first.
     pub(super) reachable: Option<bool>,
-    pub(super) last_error: Option<(SystemTime, String)>,
+    pub(super) last_error: Option<Outage>,
     pub(super) warnings: Vec<String>,
     /// Whether the project has yet to supply its credential.
     pub(super) awaits_credential: bool,
+}
+
+/// A long id in the path does not count as a key: servers with OAuth have those too.
+fn is_plain_url(server: &Server) -> bool {
+    let Transport::Http(http) = &server.transport else { return false };
+    let has_key = |url: Url| {
+        !url.username().is_empty()
+            || url.password().is_some()
+            || url.query_pairs().any(|(name, value)| is_secret_setting(&name, &value))
+    };
+    server.auth.is_none()
+        && server.user_header.is_none()
+        && !http.headers.iter().any(|(name, value)| is_secret_setting(name, value.expose()))
+        && !Url::parse(http.url.expose()).is_ok_and(has_key)
 }
 
 impl ServerState {
@@ -53,6 +71,7 @@ impl ServerState {
             project: project.clone(),
             audience: definition.audience(),
             redactor: Arc::new(Redactor::of(&Upstream::new(project, definition.clone(), Owner::Project))),
+            plain_url: is_plain_url(&definition),
             definition,
             slots: Arc::new(Semaphore::new(limits.max_concurrent_calls_per_server.min(Semaphore::MAX_PERMITS))),
             listings: Mutex::new(LruCache::sparse(MAX_LISTINGS)),
@@ -92,16 +111,7 @@ impl ServerState {
 
     /// Whether it is a plain URL with no key of its own, which may turn out to want OAuth.
     pub(super) fn may_discover_auth(&self) -> bool {
-        let Transport::Http(http) = &self.definition.transport else { return false };
-        self.definition.auth.is_none()
-            && !http.headers.keys().any(|name| mask::is_secret_name(name))
-            && !http
-                .url
-                .expose()
-                .split(['?', '&'])
-                .skip(1)
-                .filter_map(|pair| pair.split_once('='))
-                .any(|(name, _)| mask::is_secret_name(name))
+        self.plain_url
     }
 
     /// Makes a plain URL user-level if `error` is an OAuth challenge. Says whether this call changed that.
@@ -133,13 +143,37 @@ impl ServerState {
         }
     }
 
-    pub(super) fn fail(&self, error: &UpstreamError) {
+    /// Whether this access lacks the user that the server's `user_header` is for, as the health check's does.
+    pub(super) fn names_no_user(&self, access: &Access) -> bool {
+        self.definition.user_header.is_some() && access.upstream.account.owner == Owner::Project
+    }
+
+    /// Updates the server's health after a list has failed. A refusal of one user does not count against it.
+    pub(super) fn observe_failed_list(&self, access: &Access, error: &UpstreamError) {
+        use UpstreamErrorKind::{Forbidden, Rejected, Unauthorized};
+        const INTERNAL_ERROR: i64 = -32603;
+        match error.kind {
+            Rejected(INTERNAL_ERROR) => self.fail(error),
+            // This may be right, or may be about a wrong key. Users' own lists decide.
+            Unauthorized | Forbidden | Rejected(_) if self.names_no_user(access) => {
+                let cause = mask::excerpt(&error.message, 500);
+                let mut health = self.health.lock();
+                health.reachable.get_or_insert(true);
+                health.warnings = vec![format!("it lists no tools without a user: {cause}")];
+            }
+            Unauthorized | Forbidden if self.is_user_level() => self.observe(None),
+            Forbidden if self.definition.user_header.is_some() => self.observe(None),
+            _ => self.fail(error),
+        }
+    }
+
+    fn fail(&self, error: &UpstreamError) {
         let detail = error.detail.as_ref().map(|detail| format!("\n{detail}")).unwrap_or_default();
         let cause = shorten(&mask::text(&format!("{}{detail}", error.message)), 2000);
         let mut health = self.health.lock();
         if health.reachable.replace(false) != Some(false) {
             tracing::warn!(project = %self.project, server = %self.name(), ?cause, "the server is unavailable");
         }
-        health.last_error = Some((SystemTime::now(), cause));
+        health.last_error = Some(Outage { at: SystemTime::now(), cause });
     }
 }

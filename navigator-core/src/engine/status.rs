@@ -62,10 +62,20 @@ pub struct ServerStatus {
     pub auth_level: Option<AuthLevel>,
     /// The tools that it lists for anyone, by name, before any navigator's rules.
     pub tools: Vec<Arc<Tool>>,
-    /// When it last could not be reached, and why. This outlasts its recovery.
-    pub last_error: Option<(SystemTime, String)>,
+    /// The last time that it could not be reached. This outlasts its recovery.
+    pub last_error: Option<Outage>,
     /// Tools that were skipped, and features that are not relayed.
     pub warnings: Vec<String>,
+}
+
+/// A failure to reach a server.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Outage {
+    /// When it happened.
+    pub at: SystemTime,
+    /// Why, with secrets masked.
+    pub cause: String,
 }
 
 impl ServerState {

@@ -23,8 +23,25 @@ pub trait Authorizer: Send + Sync + 'static {
 pub struct LinkRequest {
     /// Who needs it. The engine asks only for a caller with a user.
     pub caller: Caller,
-    /// The server that refused a call, and its `WWW-Authenticate` header, which may ask for more scopes.
-    pub challenge: Option<(ServerName, String)>,
+    /// The refusal that led to this request.
+    pub challenge: Option<Challenge>,
+}
+
+/// A server's refusal of a call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Challenge {
+    /// The server.
+    pub server: ServerName,
+    /// Its `WWW-Authenticate` header, which may ask for more scopes.
+    pub header: String,
+}
+
+impl Challenge {
+    /// A server's header.
+    pub fn new(server: impl Into<ServerName>, header: impl Into<String>) -> Self {
+        Self { server: server.into(), header: header.into() }
+    }
 }
 
 impl LinkRequest {

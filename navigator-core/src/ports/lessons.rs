@@ -39,8 +39,25 @@ pub struct Lesson {
     pub intent: String,
     /// When the call was made. A store keeps at least milliseconds.
     pub at: SystemTime,
-    /// A model's name and its vector of the intent. It is kept here, so that erasing the lesson erases it too.
-    pub embedding: Option<(String, Vec<f32>)>,
+    /// The intent's vector. It is kept here, so that erasing the lesson erases it too.
+    pub embedding: Option<Embedding>,
+}
+
+/// One model's vector of a text.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Embedding {
+    /// The model's [name](super::Embedder::model).
+    pub model: String,
+    /// The vector.
+    pub vector: Vec<f32>,
+}
+
+impl Embedding {
+    /// A model's vector.
+    pub fn new(model: impl Into<String>, vector: impl Into<Vec<f32>>) -> Self {
+        Self { model: model.into(), vector: vector.into() }
+    }
 }
 
 impl Lesson {
@@ -80,6 +97,25 @@ impl LessonBounds {
 pub struct LessonChanges {
     /// The revision to ask from next time. No change is ever missed that way.
     pub revision: u64,
-    /// Each changed tool's server and name, with all the lessons that it has now, oldest first. That may be none.
-    pub tools: Vec<(ServerName, String, Vec<Lesson>)>,
+    /// Each changed tool.
+    pub tools: Vec<ToolLessons>,
+}
+
+/// All the lessons that one tool has now.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolLessons {
+    /// The tool's server.
+    pub server: ServerName,
+    /// The tool's name.
+    pub tool: String,
+    /// Oldest first. There may be none.
+    pub lessons: Vec<Lesson>,
+}
+
+impl ToolLessons {
+    /// A tool and its lessons.
+    pub fn new(server: impl Into<ServerName>, tool: impl Into<String>, lessons: Vec<Lesson>) -> Self {
+        Self { server: server.into(), tool: tool.into(), lessons }
+    }
 }

@@ -1,8 +1,8 @@
 //! The traits that adapters implement.
 //!
 //! Unless a method says otherwise, it is atomic, its effect is visible to every later call once it returns, and
-//! dropping its future leaves it either done or not done. Each port has a suite in `navigator_core::contract`, behind
-//! the `contract` feature.
+//! dropping its future leaves it either done or not done. Each port but [`Authorizer`] has a suite in
+//! `navigator_core::contract`, behind the `contract` feature.
 
 mod authorizer;
 mod cards;

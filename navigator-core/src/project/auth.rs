@@ -7,7 +7,7 @@ use crate::{Error, Result, Secret};
 
 const MAX_VALUE_BYTES: usize = 16 * 1024;
 
-/// Who supplies a server's credential.
+/// Who supplies a server's credential. Like [`Owner`](crate::Owner), the list is closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AuthLevel {

@@ -43,7 +43,7 @@ pub(crate) async fn run(sets: &[(String, Dataset)], embedder: Arc<dyn Embedder>)
 fn calibration(report: &Report) {
     let hits = || report.outcomes.iter().flat_map(|outcome| &outcome.hits);
     for (low, high) in [(0.0, 0.2), (0.2, 0.4), (0.4, 0.6), (0.6, 0.8), (0.8, 0.9), (0.9, 1.0)] {
-        let right = hits().filter(|(_, relevance)| low < *relevance && *relevance <= high).map(|(right, _)| *right);
+        let right = hits().filter(|hit| low < hit.relevance && hit.relevance <= high).map(|hit| hit.right);
         println!("relevance {low:.1} to {high:.1}: right {}", share(right));
     }
     let winners = report.outcomes.iter().filter(|outcome| outcome.clear_winner);

@@ -14,7 +14,7 @@ use navigator_core::{Digest, Error, ProjectId, Result, UserId};
 
 pub use self::dataset::Dataset;
 use self::dataset::{Case, ToolName};
-pub use self::report::{Outcome, Report};
+pub use self::report::{JudgedHit, Outcome, Report};
 
 const RANKED: usize = 10;
 /// Well within what an index's queue holds.
@@ -112,8 +112,11 @@ async fn evaluate(
     let mut report = Report { tools, replayed: history.len(), ..Report::default() };
     for case in &cases {
         let ranking = index.search(Search::new(project, &case.intent, dataset.tools.clone(), RANKED)).await?;
-        let hits = ranking.hits.iter().map(|hit| {
-            (case.relevant.iter().any(|(server, tool)| *server == hit.server && tool == hit.tool.name()), hit.relevance)
+        let hits = ranking.hits.iter().map(|hit| JudgedHit {
+            server: hit.server.clone(),
+            tool: hit.tool.name().to_owned(),
+            relevance: hit.relevance,
+            right: case.relevant.iter().any(|(server, tool)| *server == hit.server && tool == hit.tool.name()),
         });
         report.words_only |= ranking.words_only;
         report.outcomes.push(Outcome {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use navigator_core::ServerName;
+
 /// How one intent fared.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -10,23 +12,37 @@ pub struct Outcome {
     pub intent: String,
     /// How many tools are labelled as serving it.
     pub relevant: usize,
-    /// For each suggested tool, best first: whether it is one of those, and the relevance that it was given.
-    pub hits: Vec<(bool, f32)>,
+    /// The suggested tools, best first.
+    pub hits: Vec<JudgedHit>,
     /// Whether the first was called a clear winner.
     pub clear_winner: bool,
     /// Whether one of the labelled tools had intents replayed.
     pub has_history: bool,
 }
 
+/// A suggested tool, and whether it was right.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct JudgedHit {
+    /// The tool's server.
+    pub server: ServerName,
+    /// The tool's name.
+    pub tool: String,
+    /// The relevance that it was given.
+    pub relevance: f32,
+    /// Whether it is labelled as serving the intent.
+    pub right: bool,
+}
+
 impl Outcome {
     /// Whether one of the first `k` suggestions is right.
     pub fn hit_at(&self, k: usize) -> bool {
-        self.hits.iter().take(k).any(|(right, _)| *right)
+        self.hits.iter().take(k).any(|hit| hit.right)
     }
 
     fn ndcg_at(&self, k: usize) -> f64 {
         let gain = |position: usize| 1.0 / (position as f64 + 2.0).log2();
-        let found = self.hits.iter().take(k).enumerate().filter(|(_, (right, _))| *right);
+        let found = self.hits.iter().take(k).enumerate().filter(|(_, hit)| hit.right);
         found.fold(0.0, |sum, (position, _)| sum + gain(position)) / (0..self.relevant.min(k)).map(gain).sum::<f64>()
     }
 }

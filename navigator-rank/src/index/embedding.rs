@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use navigator_core::ports::EmbedRequest;
+use navigator_core::ports::{EmbedRequest, Embedding};
 use navigator_core::{Digest, ServerName, Tool};
 
 use super::catalog::{Catalog, Slot};
@@ -114,7 +114,7 @@ impl Shared {
         let intents = lessons.iter().map(|lesson| lesson.intent.clone()).collect();
         let Some(vectors) = model.embed_each(EmbedRequest::background(intents)).await else { return false };
         for (lesson, vector) in lessons.iter_mut().zip(vectors) {
-            lesson.embedding = vector.map(|vector| (model.name().to_owned(), vector));
+            lesson.embedding = vector.map(|vector| Embedding::new(model.name(), vector));
         }
         if let Some(store) = &self.lessons
             && let Err(error) = store.update_embeddings(&lessons).await

@@ -33,8 +33,8 @@ pub(super) struct Learned {
 impl Learned {
     /// An embedding by any other model than `model` is of no use.
     pub(super) fn new(mut lesson: Lesson, model: Option<&str>, analyzer: &mut Analyzer) -> Self {
-        let embedding = lesson.embedding.take().filter(|(name, _)| Some(name.as_str()) == model);
-        let vector = embedding.and_then(|(_, values)| Vector::new(&values));
+        let embedding = lesson.embedding.take().filter(|embedding| Some(embedding.model.as_str()) == model);
+        let vector = embedding.and_then(|embedding| Vector::new(&embedding.vector));
         let waiting = model.is_some() && vector.is_none();
         Self { key: lesson_key(&lesson), gist: analyzer.gist(&lesson.intent), lesson, vector, waiting }
     }
@@ -138,7 +138,7 @@ impl Experience {
         let key = lesson_key(lesson);
         self.edit(tool_key(&lesson.server, &lesson.tool), |lessons| {
             if let Some(known) = lessons.iter_mut().find(|it| it.key == key) {
-                known.vector = lesson.embedding.as_ref().and_then(|(_, values)| Vector::new(values));
+                known.vector = lesson.embedding.as_ref().and_then(|embedding| Vector::new(&embedding.vector));
                 known.waiting = false;
             }
         });

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use navigator_core::ports::{Lesson, LessonBounds};
+use navigator_core::ports::{Embedding, Lesson, LessonBounds, ToolLessons};
 use navigator_core::{Digest, ProjectId, Result, UserId};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
@@ -72,7 +72,7 @@ impl Shared {
         // The agent has usually just searched for the same intent.
         for (lesson, model) in lessons.iter_mut().filter_map(|lesson| Some((lesson, self.model.as_ref()?))) {
             if let Some(vector) = model.cached(&lesson.project, &lesson.intent) {
-                lesson.embedding = Some((model.name().to_owned(), vector.to_vec()));
+                lesson.embedding = Some(Embedding::new(model.name(), vector.to_vec()));
             }
         }
         match &self.lessons {
@@ -127,7 +127,7 @@ impl Shared {
         match store.changes(&project.id, revision).await {
             Ok(changes) => {
                 let (model, mut analyzer) = (self.model.as_ref().map(Model::name), Analyzer::new());
-                for (server, tool, lessons) in changes.tools {
+                for ToolLessons { server, tool, lessons, .. } in changes.tools {
                     let lessons =
                         lessons.into_iter().map(|lesson| Learned::new(lesson, model, &mut analyzer)).collect();
                     project.experience.write().replace(tool_key(&server, &tool), lessons);

@@ -35,6 +35,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 pub struct Admin {
     navigator: Navigator,
     token: Token,
+    users_by_email: bool,
     metrics: Option<Arc<Metrics>>,
     #[cfg(feature = "upstream")]
     links: Option<crate::oauth::Links>,
@@ -46,10 +47,19 @@ impl Admin {
         Ok(Self {
             navigator,
             token: Token::new(token.into())?,
+            users_by_email: false,
             metrics: None,
             #[cfg(feature = "upstream")]
             links: None,
         })
+    }
+
+    /// Reads the users that an operator names [as email addresses](navigator_core::UserId::from_email), as the
+    /// endpoint reads `x-user-email`. Otherwise ids are exact.
+    #[must_use]
+    pub fn users_by_email(mut self, on: bool) -> Self {
+        self.users_by_email = on;
+        self
     }
 
     /// Adds the routes that make authentication links.

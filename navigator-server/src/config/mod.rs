@@ -39,16 +39,23 @@ impl Config {
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
         let source = Source::new(text, path.as_ref())?;
         let is_json = path.as_ref().extension().is_some_and(|extension| extension == "json" || extension == "jsonc");
-        if is_json || source.text.trim_start().starts_with(['{', '/']) {
-            client_file::read(&source)
+        let mut config = if is_json || source.text.trim_start().starts_with(['{', '/']) {
+            client_file::read(&source)?
         } else {
-            toml_file::read(&source)
-        }
+            toml_file::read(&source)?
+        };
+        config.settings.data_dir = config.settings.data_dir.or_else(|| source.default_data_dir());
+        Ok(config)
     }
 
     /// The projects.
     pub fn projects(&self) -> &[Project] {
         &self.projects
+    }
+
+    /// The folder that holds the data, unless a `database_url` does.
+    pub fn data_dir(&self) -> Option<&Path> {
+        self.settings.data_dir.as_deref().filter(|_| self.settings.database_url.is_none())
     }
 
     /// What was left out or changed in reading the file, for the operator.

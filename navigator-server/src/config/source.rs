@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use navigator_core::{Error, Result};
+use navigator_core::{Digest, Error, Result};
 
 pub(super) struct Source<'a> {
     pub(super) text: &'a str,
@@ -22,6 +22,15 @@ impl<'a> Source<'a> {
             folder = folder.canonicalize().unwrap_or(folder);
         }
         Ok(Self { text: text.trim_start_matches('\u{feff}'), folder, path })
+    }
+
+    /// A folder of this file's own in the user's data folder. Unrelated files must not share keys and credentials, nor
+    /// purge each other's history. Users' data is found by this name, so it must never change.
+    pub(super) fn default_data_dir(&self) -> Option<PathBuf> {
+        // Links are not followed: one such as `current` has another target after each deployment.
+        let (stem, name) = self.path.file_stem().zip(self.path.file_name())?;
+        let hash = Digest::of([self.folder.to_string_lossy().as_bytes(), name.to_string_lossy().as_bytes()]);
+        Some(dirs::data_dir()?.join("navigator").join(format!("{}-{hash:.12}", stem.display())))
     }
 
     /// An error at a byte offset. The line itself is not quoted, since it may hold a secret.

@@ -42,8 +42,8 @@ pub(super) fn admin_token(settings: &Settings) -> Result<(Secret, bool)> {
 }
 
 fn folder(settings: &Settings) -> Result<PathBuf> {
-    let folder = settings.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("navigator")));
-    let folder = folder.ok_or_else(|| Error::invalid("this user has no data folder, so set `data_dir`"))?;
+    let folder =
+        settings.data_dir.clone().ok_or_else(|| Error::invalid("this user has no data folder, so set `data_dir`"))?;
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

@@ -34,7 +34,8 @@ pub(super) fn all(
         .legacy_sessions(settings.legacy_sessions);
     let identity = BrowserIdentity::from_settings(settings.sign_in.as_ref(), &gateway.url)?;
     let pages = Pages::new(navigator.clone(), gateway.links.clone(), identity).router();
-    let admin = Admin::new(navigator.clone(), admin_token)?.links(gateway.links.clone()).metrics(metrics);
+    let admin =
+        Admin::new(navigator.clone(), admin_token)?.users_by_email(true).links(gateway.links.clone()).metrics(metrics);
     // Probes and scrapers come by address, so the health and admin routes answer under any name.
     let routes = Router::new()
         .route("/mcp", endpoint.route())

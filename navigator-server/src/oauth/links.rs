@@ -190,8 +190,9 @@ impl Links {
 impl Authorizer for Links {
     async fn link(&self, request: LinkRequest) -> Result<String> {
         let caller = &request.caller;
-        if let (Some((server, header)), Some(user)) = (&request.challenge, caller.user()) {
-            self.remember(&Account::user(caller.project(), server, user), Challenge::parse(header)).await?;
+        if let (Some(refusal), Some(user)) = (&request.challenge, caller.user()) {
+            let account = Account::user(caller.project(), &refusal.server, user);
+            self.remember(&account, Challenge::parse(&refusal.header)).await?;
         }
         self.for_user(caller).await
     }

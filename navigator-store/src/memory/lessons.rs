@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use async_trait::async_trait;
-use navigator_core::ports::{Lesson, LessonBounds, LessonChanges, LessonStore};
+use navigator_core::ports::{Lesson, LessonBounds, LessonChanges, LessonStore, ToolLessons};
 use navigator_core::{ProjectId, Result, ServerName, UserId};
 
 use super::MemoryStore;
@@ -73,7 +73,7 @@ impl LessonStore for MemoryStore {
         if let Some(learned) = self.0.lessons.lock().get(project) {
             changes.revision = learned.revision;
             for ((server, tool), taught) in learned.tools.iter().filter(|(_, taught)| taught.revision > revision) {
-                changes.tools.push((server.clone(), tool.clone(), taught.lessons.iter().rev().cloned().collect()));
+                changes.tools.push(ToolLessons::new(server, tool, taught.lessons.iter().rev().cloned().collect()));
             }
         }
         Ok(changes)

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use navigator_core::ports::{Lesson, LessonBounds, LessonChanges, LessonStore};
+use navigator_core::ports::{Embedding, Lesson, LessonBounds, LessonChanges, LessonStore, ToolLessons};
 use navigator_core::{Digest, ProjectId, Result, ServerName, UserId};
 
 use super::SqlStore;
@@ -23,7 +23,7 @@ fn lesson_key(lesson: &Lesson) -> impl Iterator<Item = Value> + Send + use<> {
 
 /// The `model` and `vector` columns.
 fn embedding(lesson: &Lesson) -> [Value; 2] {
-    let (model, vector) = lesson.embedding.as_ref().map(|(model, vector)| (model.as_str(), vector)).unzip();
+    let (model, vector) = lesson.embedding.as_ref().map(|it| (it.model.as_str(), &it.vector)).unzip();
     values![model, Floats(vector)]
 }
 
@@ -111,7 +111,8 @@ impl LessonStore for SqlStore {
             let lessons = tools.entry((server.clone(), tool.clone())).or_default();
             if let Some((at, intent)) = at.zip(intent) {
                 let mut lesson = Lesson::new(project, server, tool, user.map(UserId::new), intent);
-                (lesson.at, lesson.embedding) = (clock::time(at), model.zip(vector.map(|Floats(vector)| vector)));
+                lesson.at = clock::time(at);
+                lesson.embedding = model.zip(vector).map(|(model, Floats(vector))| Embedding::new(model, vector));
                 lessons.push(lesson);
             }
             Ok(())
@@ -121,7 +122,7 @@ impl LessonStore for SqlStore {
         self.database.link(lane).await?.each(sql(select, since), take).await?;
         for ((server, tool), mut lessons) in tools {
             lessons.sort_by_key(|lesson| lesson.at);
-            changes.tools.push((server, tool, lessons));
+            changes.tools.push(ToolLessons::new(server, tool, lessons));
         }
         Ok(changes)
     }

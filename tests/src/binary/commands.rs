@@ -117,3 +117,10 @@ async fn it_has_a_version_help_with_examples_and_completions() {
     assert!(succeed(&mut gateway.command(&["--help"])).await.contains("navigator serve --config"));
     assert!(succeed(&mut gateway.command(&["completions", "bash"])).await.contains("--expires-in"));
 }
+
+#[tokio::test]
+async fn a_data_command_refuses_a_mistyped_folder() {
+    let gateway = Gateway::prepare(&navigator(""));
+    let error = refusal(&mut gateway.command(&["data", "erase-user", ADA, "--data-dir", "dta"])).await;
+    assert!(error.contains("no data folder at dta") && !gateway.path("dta").exists(), "{error}");
+}

@@ -145,3 +145,11 @@ async fn check_tries_every_server_and_says_what_a_missing_runtime_is() {
     gateway.configure("colour = 1");
     assert!(refusal(&mut gateway.command(&["serve"])).await.starts_with("error: navigator.toml:4: "));
 }
+
+#[test]
+fn each_file_has_a_data_folder_of_its_own_whose_name_never_changes() {
+    let folder = |path: &str| Config::parse(r#"{"servers": {}}"#, path).unwrap().data_dir().unwrap().to_owned();
+    assert!(folder("/no/such/folder/mcp.json").ends_with("navigator/mcp-39209a049a18"));
+    assert_ne!(folder("/no/such/folder/mcp.json"), folder("/no/such/other/mcp.json"));
+    assert_eq!(folder("mcp.json"), folder("src/../mcp.json"));
+}

@@ -111,6 +111,10 @@ async fn a_reload_drops_no_call_and_a_bad_file_changes_nothing() {
     assert_eq!(agent.invoke("old/echo", json!({})).await["error"]["kind"], "not_found");
     assert_eq!(new.requests("initialize").len(), 2, "an unchanged server keeps its session");
 
+    gateway.configure(&(config("new", &new) + "[projects.p.navigators.added]"));
+    gateway.signal(SIGHUP);
+    until("the new navigator's key is shown", || gateway.log().contains("for p/added; shown only this once")).await;
+
     gateway.configure("broken = [");
     gateway.signal(SIGHUP);
     until("the error is logged", || gateway.log().contains("stays as it was: navigator.toml:4")).await;

@@ -61,7 +61,7 @@ async fn a_server_that_is_down_at_the_start_comes_back_by_itself() {
 
     peer.heal("tools/list");
     until("it is back", || health(&navigator) == ServerHealth::Ready).await;
-    assert!(navigator.servers(&"p".into()).unwrap()[0].last_error.as_ref().unwrap().1.contains("502"));
+    assert!(navigator.servers(&"p".into()).unwrap()[0].last_error.as_ref().unwrap().cause.contains("502"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
-use navigator_core::ports::ApiKey;
+use navigator_core::ports::{ApiKey, Example, ExampleQuery, ExampleStore as _};
 use navigator_core::{
     Account, Auth, AuthField, AuthenticationStatus, Caller, ErrorKind, Navigator, Owner, Placement, Server,
-    ServerHealth, ToolErrorKind,
+    ServerHealth, ToolErrorKind, Transport, UserId,
 };
 use serde_json::json;
 
 use super::{Recorded, builder, engine, failure, invoke, project, suggested, tracker, user};
+use crate::support::gateway::eventually;
 use crate::support::peer::{Peer, until};
 
 fn personal(peer: &Peer) -> Server {
@@ -205,18 +206,76 @@ async fn a_connection_closes_when_another_engine_revokes_its_credential() {
 }
 
 #[tokio::test]
+async fn examples_that_waited_to_be_stored_go_when_another_engine_revokes_their_credential() {
+    let (peer, store) = (Peer::legacy(), Arc::new(navigator_store::MemoryStore::new()));
+    let serving = builder().storage(store.clone()).project(project([personal(&peer)])).build().await.unwrap();
+    let other = builder().storage(store.clone()).project(project([])).build().await.unwrap();
+    let query = ExampleQuery::new("p", "s", "echo", Some("ada".into()));
+    let stored = async || store.examples(&query).await.unwrap().len();
+    connect(&serving, "ada").await;
+    for id in 0..Example::KEPT {
+        assert!(invoke(&serving, &user("ada"), "s/echo", json!({"id": id})).await.ok);
+    }
+    eventually("a full set is stored", async || (stored().await == Example::KEPT).then_some(())).await;
+    assert!(invoke(&serving, &user("ada"), "s/echo", json!({"id": "waits"})).await.ok);
+
+    assert!(other.revoke_credential(&Account::user("p", "s", "ada")).await.unwrap());
+    serving.shutdown().await;
+    assert_eq!(stored().await, 0);
+}
+
+#[tokio::test]
+async fn revoking_a_credential_that_the_project_never_had_takes_nothing_from_its_users() {
+    let peer = Peer::legacy();
+    peer.lists(json!([{"name": "echo", "inputSchema": {"required": ["id"]}}]));
+    let navigator = engine([personal(&peer)]).await;
+    connect(&navigator, "ada").await;
+    assert!(invoke(&navigator, &user("ada"), "s/echo", json!({"id": 7})).await.ok);
+    assert!(!navigator.revoke_credential(&Account::new("p", "s", Owner::Project)).await.unwrap());
+    assert_eq!(failure(&navigator, &user("ada"), "s/echo", json!({})).await.examples[0].parameters, json!({"id": 7}));
+}
+
+#[tokio::test]
 async fn one_refusal_does_not_turn_a_server_with_a_key_into_an_oauth_server() {
     let peer = Peer::modern();
-    let navigator = engine([Server::http("s", format!("{}?api_key=shared-key", peer.url()))]).await;
-    peer.on("tools/call", |_| ready((StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")])));
-    assert!(failure(&navigator, &user("ada"), "s/echo", json!({})).await.message.contains("operator"));
-    peer.heal("tools/call");
-    assert!(invoke(&navigator, &user("bob"), "s/echo", json!({})).await.ok);
+    let mut in_header = Server::http("s", peer.url());
+    let Transport::Http(http) = &mut in_header.transport else { unreachable!() };
+    http.headers.insert("x-functions-key".into(), "shared-key".into());
+    let urls = [
+        format!("{}?api_key=shared", peer.url()),
+        format!("{}?key=shared-key", peer.url()),
+        format!("http://svc:shared@{}/mcp", peer.address()),
+    ];
+    for server in urls.map(|url| Server::http("s", url)).into_iter().chain([in_header]) {
+        let navigator = engine([server]).await;
+        peer.on("tools/call", |_| ready((StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")])));
+        assert!(failure(&navigator, &user("ada"), "s/echo", json!({})).await.message.contains("operator"));
+        peer.heal("tools/call");
+        assert!(invoke(&navigator, &user("bob"), "s/echo", json!({})).await.ok);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_refuses_requests_without_its_user_header_is_healthy_and_needs_no_sign_in() {
+    for status in [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN] {
+        let peer = Peer::modern();
+        for method in ["server/discover", "initialize"] {
+            peer.on(method, move |_| ready((status, [("www-authenticate", "Bearer")])));
+        }
+        let mut server = Server::http("s", peer.url());
+        server.user_header = Some("x-user".into());
+        let navigator = engine([server]).await;
+        navigator.ready().await;
+        assert_eq!(peer.received("server/discover", 1).await[0].header("x-user"), None);
+        let state = navigator.servers(&"p".into()).unwrap().remove(0);
+        assert!(state.health == ServerHealth::Ready && state.warnings[0].contains(status.as_str()), "{state:?}");
+        peer.heal("server/discover");
+        assert!(invoke(&navigator, &user("ada"), "s/echo", json!({})).await.ok, "{status}");
+    }
 }
 
 #[test]
 fn a_look_alike_address_is_another_user_and_another_folder_another_recipient() {
-    use navigator_core::{Transport, UserId};
     assert_eq!(UserId::from_email(" ÉVA@Example.com\t"), "éva@example.com".into());
     for look_alike in ["\u{212a}ate@example.com", "\u{a0}kate@example.com"] {
         assert_ne!(UserId::from_email(look_alike), "kate@example.com".into());

@@ -175,3 +175,16 @@ async fn trying_an_intent_sees_what_the_user_would_and_records_nothing() {
     let totals = operator.get("/analytics").await;
     assert_eq!([&totals["sessions"], &totals["suggestions"]["intents"]], [0, 0]);
 }
+
+#[tokio::test]
+async fn an_apps_own_user_ids_are_exact() {
+    let mut operator = Operator::new().await;
+    let admin = Admin::new(operator.navigator.clone(), super::ADMIN_TOKEN).unwrap();
+    operator.routes = axum::Router::new().nest(super::PREFIX, admin.router());
+    for id in ["U024BE7LH", "u024be7lh"] {
+        operator.ok(&format!("PUT /servers/chat/credentials/{id}"), json!({"Authorization": "a-token"})).await;
+    }
+    operator.ok("DELETE /users/U024BE7LH", Value::Null).await;
+    let left = operator.navigator.accounts(&"p".into()).await.unwrap();
+    assert_eq!(left, [navigator_core::Account::user("p", "chat", "u024be7lh")]);
+}

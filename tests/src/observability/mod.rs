@@ -50,7 +50,8 @@ impl Operator {
         let metrics = Arc::new(Metrics::new());
         let navigator = builder.project(project(servers())).event_sink(metrics.clone()).build().await.unwrap();
         let links = Links::new("http://127.0.0.1:1", Arc::new(MemoryStore::new())).unwrap();
-        let admin = Admin::new(navigator.clone(), ADMIN_TOKEN).unwrap().links(links).metrics(metrics);
+        let admin =
+            Admin::new(navigator.clone(), ADMIN_TOKEN).unwrap().users_by_email(true).links(links).metrics(metrics);
         Self { navigator, routes: Router::new().nest("/ops/{tenant}", admin.router()) }
     }
 

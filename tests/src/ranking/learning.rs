@@ -12,7 +12,7 @@ fn teach(index: &HybridIndex, user: &str, intent: &str) {
 }
 
 async fn stored(store: &MemoryStore) -> Vec<Lesson> {
-    store.changes(&PROJECT.into(), 0).await.unwrap().tools.into_iter().flat_map(|(.., lessons)| lessons).collect()
+    store.changes(&PROJECT.into(), 0).await.unwrap().tools.into_iter().flat_map(|tool| tool.lessons).collect()
 }
 
 #[tokio::test]

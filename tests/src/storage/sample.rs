@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use navigator_core::ports::{
-    ApiKey, CardRecord, Example, ExampleQuery, HistoryFilter, Lesson, LessonBounds, PageRequest, SessionQuery,
-    StateEntry, Storage, TraceEvent,
+    ApiKey, CardRecord, Embedding, Example, ExampleQuery, HistoryFilter, Lesson, LessonBounds, PageRequest,
+    SessionQuery, StateEntry, Storage, ToolLessons, TraceEvent,
 };
 use navigator_core::{
     Account, Caller, Credential, Digest, Event, EventKind, OAuthGrant, Outcome, Owner, SuggestedTools, ToolErrorKind,
@@ -54,7 +54,7 @@ fn example() -> Example {
 
 fn lesson() -> Lesson {
     let mut lesson = Lesson::new("acme", "Wiki", "search", Some(ADA.into()), "find a page");
-    (lesson.at, lesson.embedding) = (at(10), Some(("made-up model".into(), vec![0.8, 0.6])));
+    (lesson.at, lesson.embedding) = (at(10), Some(Embedding::new("made-up model", [0.8, 0.6])));
     lesson
 }
 
@@ -126,11 +126,11 @@ pub(super) async fn check(store: &dyn Storage) {
     assert_eq!(store.examples(&example().call).await.unwrap(), [example()]);
 
     let learned = store.changes(project, 0).await.unwrap();
-    assert_eq!(learned.tools, [("Wiki".into(), "search".into(), vec![lesson()])]);
+    assert_eq!(learned.tools, [ToolLessons::new("Wiki", "search", vec![lesson()])]);
     store.delete_lessons(project, Some(ada)).await.unwrap();
     assert_eq!(
         store.changes(project, learned.revision).await.unwrap().tools,
-        [("Wiki".into(), "search".into(), vec![])]
+        [ToolLessons::new("Wiki", "search", vec![])]
     );
     store.erase_state(project, ada).await.unwrap();
     assert_eq!(store.state("client/wiki").await.unwrap(), None);

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 
 use super::{awkward_names, moment, new_project};
-use crate::ports::{Lesson, LessonBounds, LessonStore};
+use crate::ports::{Embedding, Lesson, LessonBounds, LessonStore};
 use crate::{ProjectId, UserId};
 
 /// The suite of [`LessonStore`].
@@ -25,7 +25,7 @@ fn lesson(project: &ProjectId, tool: &str, user: Option<&str>, number: u64) -> L
 async fn poll(store: &dyn LessonStore, project: &ProjectId, revision: &mut u64) -> BTreeMap<String, Vec<Lesson>> {
     let changes = store.changes(project, *revision).await.unwrap();
     *revision = changes.revision;
-    changes.tools.into_iter().map(|(_, tool, lessons)| (tool, lessons)).collect()
+    changes.tools.into_iter().map(|changed| (changed.tool, changed.lessons)).collect()
 }
 
 fn only(tool: &str, lessons: &[&Lesson]) -> BTreeMap<String, Vec<Lesson>> {
@@ -36,7 +36,7 @@ async fn keeps_a_lesson_whole(store: &dyn LessonStore) {
     let project = new_project();
     let awkward = |name: String| Lesson {
         intent: name.clone(),
-        embedding: Some((name.clone(), vec![0.25, -1.0 / 3.0])),
+        embedding: Some(Embedding::new(&name, [0.25, -1.0 / 3.0])),
         ..lesson(&project, &name, Some(&name), 1)
     };
     let lessons: Vec<_> = awkward_names().into_iter().map(awkward).collect();
@@ -55,7 +55,7 @@ async fn keeps_the_newest_within_the_bounds(store: &dyn LessonStore) {
     let kept = only("search", &[&taught[1], &taught[2], &taught[5], &taught[6]]);
     assert_eq!(poll(store, &project, &mut 0).await, kept, "one user's surplus pushes out nobody else's lessons");
 
-    let again = Lesson { at: moment(9), embedding: Some(("model".into(), vec![1.0])), ..taught[1].clone() };
+    let again = Lesson { at: moment(9), embedding: Some(Embedding::new("model", [1.0])), ..taught[1].clone() };
     store.add_lessons(&[again.clone(), again.clone()], bounds).await.unwrap();
     let kept = only("search", &[&taught[2], &taught[5], &taught[6], &again]);
     assert_eq!(poll(store, &project, &mut 0).await, kept, "a lesson that is added again replaces itself");
@@ -73,7 +73,7 @@ async fn reports_each_change(store: &dyn LessonStore) {
 
     store.delete_lessons(&project, adas.user.as_ref()).await.unwrap();
     assert_eq!(poll(store, &project, revision).await, only("search", &[]), "a tool that lost its lessons has changed");
-    let embedded = [adas, bobs].map(|lesson| Lesson { embedding: Some(("model".into(), vec![1.0])), ..lesson });
+    let embedded = [adas, bobs].map(|lesson| Lesson { embedding: Some(Embedding::new("model", [1.0])), ..lesson });
     store.update_embeddings(&embedded).await.unwrap();
     let all = poll(store, &project, &mut 0).await.into_values().flatten();
     assert_eq!(Vec::from_iter(all), embedded[1..], "an embedding does not bring an erased lesson back");

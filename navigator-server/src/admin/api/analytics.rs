@@ -33,10 +33,10 @@ macro_rules! filtered_query {
         }
 
         impl $name {
-            pub(crate) fn filter(&self, project: ProjectId) -> Result<HistoryFilter> {
+            pub(crate) fn filter(&self, admin: &Admin, project: ProjectId) -> Result<HistoryFilter> {
                 let mut filter = period(project, self.from, self.to)?;
                 (filter.navigator, filter.server) = (self.navigator.clone(), self.server.clone());
-                filter.user = self.user.clone().map(|user| user.0);
+                filter.user = self.user.as_ref().map(|user| user.id(admin));
                 Ok(filter)
             }
         }
@@ -76,7 +76,7 @@ pub(crate) struct Analytics {
 }
 
 pub(crate) async fn overview(admin: Arc<Admin>, at: InProject, filters: Filters) -> Result<Analytics> {
-    let filter = filters.filter(at.project)?;
+    let filter = filters.filter(&admin, at.project)?;
     let history = admin.history(&filter.project).await?;
     let previous = match filter.previous() {
         Some(before) => Some(history.overview(&before).await?),
@@ -92,12 +92,12 @@ pub(crate) struct UnmatchedIntents {
 }
 
 pub(crate) async fn unmatched_intents(admin: Arc<Admin>, at: InProject, filters: Filters) -> Result<UnmatchedIntents> {
-    let filter = filters.filter(at.project)?;
+    let filter = filters.filter(&admin, at.project)?;
     Ok(UnmatchedIntents { intents: admin.history(&filter.project).await?.unmatched_intents(&filter, 100).await? })
 }
 
 pub(crate) async fn sessions(admin: Arc<Admin>, at: InProject, filters: SessionFilters) -> Result<SessionPage> {
-    let mut query = SessionQuery::new(filters.filter(at.project)?);
+    let mut query = SessionQuery::new(filters.filter(&admin, at.project)?);
     (query.with_errors, query.exploration) = (filters.with_errors, filters.exploration);
     let page = Paging { cursor: filters.cursor, limit: filters.limit }.request()?;
     admin.history(&query.filter.project).await?.sessions(&query, &page).await

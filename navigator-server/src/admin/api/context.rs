@@ -11,7 +11,7 @@ use super::input::{AtServer, ForUser, InProject};
 use crate::admin::Admin;
 
 pub(super) async fn map(admin: Arc<Admin>, at: InProject, whose: ForUser) -> Result<ContextMap> {
-    admin.navigator.project_context_map(&at.project, whose.id()).await
+    admin.navigator.project_context_map(&at.project, whose.id(&admin).as_ref()).await
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -41,16 +41,16 @@ pub(super) async fn status(admin: Arc<Admin>, at: InProject, whose: ForUser) -> 
         failures,
         last_error,
     };
-    let statuses = admin.navigator.exploration_status(&at.project, whose.id()).await?;
+    let statuses = admin.navigator.exploration_status(&at.project, whose.id(&admin).as_ref()).await?;
     Ok(Explorations { explorations: statuses.into_iter().map(exploration).collect() })
 }
 
 pub(super) async fn plan(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Result<ExplorationPlan> {
-    let account = admin.navigator.card_account(&at.project, &at.server, whose.id()).await?;
+    let account = admin.navigator.card_account(&at.project, &at.server, whose.id(&admin).as_ref()).await?;
     admin.navigator.plan_exploration(&account).await
 }
 
 pub(super) async fn explore(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Result<ContextCard> {
-    let account = admin.navigator.card_account(&at.project, &at.server, whose.id()).await?;
+    let account = admin.navigator.card_account(&at.project, &at.server, whose.id(&admin).as_ref()).await?;
     admin.navigator.refresh_context_card(&account).await
 }

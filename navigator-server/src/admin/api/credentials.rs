@@ -32,7 +32,7 @@ pub(super) async fn set_for_project(admin: Arc<Admin>, at: AtServer, fields: Fie
 }
 
 pub(super) async fn set_for_user(admin: Arc<Admin>, at: AtAccount, fields: Fields) -> Result<()> {
-    admin.navigator.set_credential_fields(&Account::user(at.project, at.server, at.user.0), fields.0).await
+    admin.navigator.set_credential_fields(&Account::user(at.project, at.server, at.user.id(&admin)), fields.0).await
 }
 
 pub(super) async fn revoke_for_project(admin: Arc<Admin>, at: AtServer, _: Nothing) -> Result<Revocation> {
@@ -41,6 +41,6 @@ pub(super) async fn revoke_for_project(admin: Arc<Admin>, at: AtServer, _: Nothi
 }
 
 pub(super) async fn revoke_for_user(admin: Arc<Admin>, at: AtAccount, _: Nothing) -> Result<Revocation> {
-    let account = Account::user(at.project, at.server, at.user.0);
+    let account = Account::user(at.project, at.server, at.user.id(&admin));
     Ok(Revocation { revoked: admin.navigator.revoke_credential(&account).await? })
 }

@@ -1,26 +1,34 @@
 //! What several operations read from a path or a query.
 
 use navigator_core::ports::PageRequest;
-use navigator_core::{Caller, Error, InstanceId, Navigator, ProjectId, Result, ServerName, UserId};
+use navigator_core::{Caller, Error, InstanceId, ProjectId, Result, ServerName, UserId};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::admin::Admin;
 
 /// The same bound as on the `x-user-email` header.
 const MAX_USER_BYTES: usize = 320;
 
-/// A user, as in `x-user-email`: trimmed, and compared without letter case.
+/// A user's id. In the gateway that is an email address, which is trimmed and compared without letter case.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct User(pub(crate) UserId);
+pub(crate) struct User(String);
+
+impl User {
+    pub(crate) fn id(&self, admin: &Admin) -> UserId {
+        if admin.users_by_email { UserId::from_email(&self.0) } else { UserId::new(&self.0) }
+    }
+}
 
 impl TryFrom<String> for User {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Self> {
-        if !(1..=MAX_USER_BYTES).contains(&name.trim().len()) {
+        if name.trim().is_empty() || name.len() > MAX_USER_BYTES {
             return Err(Error::invalid(format!("a user's name has 1 to {MAX_USER_BYTES} bytes")));
         }
-        Ok(Self(UserId::from_email(&name)))
+        Ok(Self(name))
     }
 }
 
@@ -51,8 +59,8 @@ pub(crate) struct ForUser {
 }
 
 impl ForUser {
-    pub(super) fn id(&self) -> Option<&UserId> {
-        self.user.as_ref().map(|user| &user.0)
+    pub(super) fn id(&self, admin: &Admin) -> Option<UserId> {
+        self.user.as_ref().map(|user| user.id(admin))
     }
 }
 
@@ -79,12 +87,12 @@ pub(super) fn limit(asked: Option<usize>, default: usize, most: usize) -> Result
 
 /// A caller of the named navigator, or of the project's only one.
 pub(super) fn caller(
-    navigator: &Navigator,
+    admin: &Admin,
     project: ProjectId,
     instance: Option<InstanceId>,
     user: Option<User>,
 ) -> Result<Caller> {
-    let known: Vec<_> = navigator.project(&project)?.instances.into_iter().map(|instance| instance.id).collect();
+    let known: Vec<_> = admin.navigator.project(&project)?.instances.into_iter().map(|instance| instance.id).collect();
     let instance = match (instance, known.as_slice()) {
         (Some(named), _) if known.contains(&named) => named,
         (Some(named), _) => return Err(Error::not_found(format!("project `{project}` has no navigator `{named}`"))),
@@ -96,5 +104,5 @@ pub(super) fn caller(
             )));
         }
     };
-    Ok(user.into_iter().fold(Caller::new(project, instance), |caller, user| caller.with_user(user.0)))
+    Ok(user.into_iter().fold(Caller::new(project, instance), |caller, user| caller.with_user(user.id(admin))))
 }

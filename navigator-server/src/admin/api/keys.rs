@@ -71,7 +71,7 @@ pub(super) struct NewKey {
 }
 
 pub(super) async fn create(admin: Arc<Admin>, at: InProject, request: KeyRequest) -> Result<NewKey> {
-    let caller = caller(&admin.navigator, at.project, request.navigator, request.user)?;
+    let caller = caller(&admin, at.project, request.navigator, request.user)?;
     let mut key = ApiKey::new(caller.project(), caller.instance());
     (key.user, key.label) = (caller.user().cloned(), request.label);
     key.expires_at = request.expires_at.map(SystemTime::from);

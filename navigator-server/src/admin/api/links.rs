@@ -24,12 +24,12 @@ pub(super) struct Link {
 }
 
 pub(super) async fn for_user(admin: Arc<Admin>, at: InProject, request: LinkRequest) -> Result<Link> {
-    let caller = caller(&admin.navigator, at.project, request.navigator, Some(request.user))?;
+    let caller = caller(&admin, at.project, request.navigator, Some(request.user))?;
     Ok(Link { authentication_link: links(&admin)?.for_user(&caller).await? })
 }
 
 pub(super) async fn for_account(admin: Arc<Admin>, at: AtServer, whose: ForUser) -> Result<Link> {
-    let account = Account::new(at.project, at.server, whose.user.map_or(Owner::Project, |user| Owner::User(user.0)));
+    let account = Account::new(at.project, at.server, whose.id(&admin).map_or(Owner::Project, Owner::User));
     // This refuses an owner who is not the one to supply the credential.
     admin.navigator.connection(&account).await?;
     Ok(Link { authentication_link: links(&admin)?.for_account(&account).await? })

@@ -116,7 +116,7 @@ impl From<ServerStatus> for ServerSummary {
             health: status.health,
             auth_level: status.auth_level,
             tool_count: status.tools.len(),
-            last_error: status.last_error.map(|(at, message)| LastError { at: at.into(), message }),
+            last_error: status.last_error.map(|outage| LastError { at: outage.at.into(), message: outage.cause }),
             warnings: status.warnings,
         }
     }
@@ -127,7 +127,7 @@ pub(super) async fn servers(admin: Arc<Admin>, at: InProject, _: Nothing) -> Res
 }
 
 pub(super) async fn refresh_servers(admin: Arc<Admin>, at: InProject, whose: ForUser) -> Result<Servers> {
-    admin.navigator.refresh_servers(&at.project, whose.id()).await?;
+    admin.navigator.refresh_servers(&at.project, whose.id(&admin).as_ref()).await?;
     servers(admin, at, Nothing {}).await
 }
 

@@ -35,7 +35,7 @@ pub(crate) struct TrialResult {
 }
 
 pub(crate) async fn try_intent(admin: Arc<Admin>, at: InProject, trial: Trial) -> Result<TrialResult> {
-    let caller = caller(&admin.navigator, at.project, trial.navigator, trial.user)?;
+    let caller = caller(&admin, at.project, trial.navigator, trial.user)?;
     let limit = limit(trial.limit, 5, MAX_LIMIT)?;
     let answer = admin.navigator.preview_suggestions(&caller, ToolIntent::new(trial.intent), limit).await?;
     match answer.error {

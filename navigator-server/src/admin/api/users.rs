@@ -103,12 +103,8 @@ pub(crate) struct UserConnection {
     pub(crate) scopes: Vec<String>,
 }
 
-pub(crate) async fn get(
-    admin: Arc<Admin>,
-    AtUser { project, user: User(user) }: AtUser,
-    _: Nothing,
-) -> Result<UserConnections> {
-    let mut connections = Vec::new();
+pub(crate) async fn get(admin: Arc<Admin>, AtUser { project, user }: AtUser, _: Nothing) -> Result<UserConnections> {
+    let (user, mut connections) = (user.id(&admin), Vec::new());
     for server in admin.navigator.servers(&project)?.into_iter().filter(|it| it.auth_level == Some(AuthLevel::User)) {
         let (connected, scopes) = match admin.navigator.connection(&Account::user(&project, &server.name, &user)).await
         {
@@ -123,5 +119,5 @@ pub(crate) async fn get(
 }
 
 pub(super) async fn erase(admin: Arc<Admin>, at: AtUser, _: Nothing) -> Result<()> {
-    admin.navigator.erase_user(&at.project, &at.user.0).await
+    admin.navigator.erase_user(&at.project, &at.user.id(&admin)).await
 }

@@ -28,7 +28,7 @@ pub(super) async fn submit(visit: &Visit, request: &Parts, body: Body) -> Result
         return Err(Error::denied("that form has expired, so nothing was done").into());
     }
     let (navigator, project, user) =
-        (visit.navigator(), &visit.project, visit.user().ok().flatten().map(|user| user.0));
+        (visit.navigator(), &visit.project, visit.user().ok().flatten().map(|user| user.id(&visit.admin)));
     match (action, form.get("server"), &user) {
         ("sign-out", ..) => {
             return Ok(([(SET_COOKIE, session::end(request))], Redirect::to("overview")).into_response());

@@ -36,7 +36,7 @@ async fn check(navigator: &Navigator, mut notes: Vec<String>) -> Result<()> {
                     if unreached == ServerHealth::Connecting { "no answer" } else { "unavailable" }
                 }
             };
-            let remarks = server.last_error.iter().map(|(_, cause)| cause).chain(&server.warnings);
+            let remarks = server.last_error.iter().map(|outage| &outage.cause).chain(&server.warnings);
             notes.extend(remarks.map(|remark| format!("{project}/{}: {remark}", server.name)));
             rows.push([project.to_string(), server.name.to_string(), server.tools.len().to_string(), state.to_owned()]);
         }

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use navigator_core::{Result, UserId};
+use navigator_core::{Error, Result, UserId};
 use navigator_server::config::Config;
+use navigator_server::gateway::{Gateway, GatewayBuilder};
 
 use crate::console::{say, table};
 use crate::target::{ConfigArgs, ProjectArgs, gateway_without_model, once};
@@ -31,28 +32,34 @@ pub(crate) enum Command {
     },
 }
 
+/// Refuses a mistyped folder, in which any of these commands would seem to have worked.
+fn existing(config: Config) -> Result<GatewayBuilder> {
+    match config.data_dir().filter(|folder| !folder.is_dir()) {
+        Some(folder) => Err(Error::not_found(format!("there is no data folder at {}", folder.display()))),
+        None => Ok(gateway_without_model(config)),
+    }
+}
+
 pub(crate) async fn run(command: Command) -> Result<()> {
     match command {
         Command::EraseUser { user, project } => {
             let ((config, project), user) = (project.load()?, UserId::from_email(&user));
-            once(gateway_without_model(config), async |gateway| gateway.navigator().erase_user(&project, &user).await)
-                .await?;
+            once(existing(config)?, async |gateway| gateway.navigator().erase_user(&project, &user).await).await?;
             say(format!("Erased {user} from {project}."));
         }
         Command::ResetLearning(project) => {
             let (config, project) = project.load()?;
-            once(gateway_without_model(config), async |gateway| gateway.navigator().reset_learning(&project).await)
-                .await?;
+            once(existing(config)?, async |gateway| gateway.navigator().reset_learning(&project).await).await?;
             say(format!("{project} has forgotten what it learned."));
         }
         Command::RotateKeys(file) => {
-            let rotate = async |gateway: &navigator_server::gateway::Gateway| {
+            let rotate = async |gateway: &Gateway| {
                 gateway.store().rotate_keys().await.map(|count| say(format!("Encrypted {count} values again.")))
             };
-            once(gateway_without_model(file.load()?), rotate).await?;
+            once(existing(file.load()?)?, rotate).await?;
         }
         Command::Copy { from, to } => {
-            let (from, to) = (gateway_without_model(from.load()?), gateway_without_model(Config::load(to)?));
+            let (from, to) = (existing(from.load()?)?, gateway_without_model(Config::load(to)?));
             once(from, async |source| {
                 once(to, async |target| {
                     let copied = source.store().copy_to(target.store()).await?;

@@ -1,10 +1,11 @@
 //! `navigator serve`.
 
 use std::net::SocketAddr;
+use std::path::Path;
 
 use navigator_core::{Error, Navigator, Result};
 use navigator_server::config::Config;
-use navigator_server::gateway::Gateway;
+use navigator_server::gateway::{FirstKey, Gateway};
 use serde_json::json;
 
 use crate::console::say;
@@ -28,9 +29,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut signals = Signals::new()?;
     #[cfg(unix)]
     raise_open_file_limit();
+    let data_dir = config.data_dir().map(Path::to_owned);
     let gateway = target::gateway(config).serve().await?;
     let outcome = async {
-        greet(&gateway, &args.file).await?;
+        greet(&gateway, &args.file, data_dir.as_deref()).await?;
         loop {
             let report = tokio::spawn(report_when_ready(gateway.navigator().clone()));
             let signal = signals.next().await;
@@ -41,6 +43,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             match args.file.load().and_then(|config| gateway.reload(config)) {
                 Ok(()) => tracing::info!("reloaded the configuration"),
                 Err(error) => tracing::error!("the configuration stays as it was: {error}"),
+            }
+            match gateway.first_keys().await {
+                Ok(keys) => keys.iter().for_each(show_key),
+                Err(error) => tracing::error!("new navigators got no key: {error}"),
             }
         }
     };
@@ -61,19 +67,19 @@ fn raise_open_file_limit() {
     }
 }
 
-async fn greet(gateway: &Gateway, file: &ConfigArgs) -> Result<()> {
+async fn greet(gateway: &Gateway, file: &ConfigArgs, data_dir: Option<&Path>) -> Result<()> {
     let url = gateway.url();
     say(format!("Navigator {}\n\n  MCP endpoint  {url}/mcp\n  Console       {url}/console", env!("CARGO_PKG_VERSION")));
     gateway.address().inspect(|address| say(format!("  Listening on  {address}")));
+    data_dir.inspect(|folder| say(format!("  Data folder   {}", folder.display())));
     if let Some(token) = gateway.generated_admin_token() {
         say(format!("  Admin token   {}  (kept in the data folder, as admin-token)", token.expose()));
     }
     let mut pasted = None;
     for first in gateway.first_keys().await? {
-        let name = format!("{}/{}", first.project, first.instance);
-        if let Some(key) = &first.key {
-            say(format!("  API key       {}  (for {name}; shown only this once)", key.expose()));
-        } else {
+        show_key(&first);
+        if first.key.is_none() {
+            let name = format!("{}/{}", first.project, first.instance);
             let data_dir =
                 file.data_dir.as_ref().map(|folder| format!(" --data-dir {}", folder.display())).unwrap_or_default();
             say(format!(
@@ -90,6 +96,12 @@ async fn greet(gateway: &Gateway, file: &ConfigArgs) -> Result<()> {
         json!({"mcpServers": {"navigator": entry}})
     ));
     Ok(())
+}
+
+fn show_key(FirstKey { project, instance, key, .. }: &FirstKey) {
+    if let Some(key) = key {
+        say(format!("  API key       {}  (for {project}/{instance}; shown only this once)", key.expose()));
+    }
 }
 
 /// Logs what the first lists showed.

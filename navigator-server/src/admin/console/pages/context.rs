@@ -11,7 +11,7 @@ use crate::admin::console::parts::{action, empty, hidden, panel, table, user_fie
 use crate::admin::console::visit::Visit;
 
 pub(super) async fn page(visit: &Visit) -> Result<Page> {
-    let user = visit.user()?.map(|user| user.0);
+    let user = visit.user()?.map(|user| user.id(&visit.admin));
     let map = visit.navigator().project_context_map(&visit.project, user.as_ref()).await?;
     let runs = visit.navigator().exploration_status(&visit.project, user.as_ref()).await?;
     let content = html! {

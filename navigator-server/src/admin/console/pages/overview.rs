@@ -33,7 +33,7 @@ pub(super) async fn page(visit: &Visit) -> Result<Page> {
     let filters = scope::filters(visit)?;
     let Analytics { current, previous } =
         analytics::overview(visit.admin.clone(), visit.in_project(), filters.clone()).await?;
-    let filter = filters.filter(visit.project.clone())?;
+    let filter = filters.filter(&visit.admin, visit.project.clone())?;
     let (history, mut failing) = (visit.navigator().history(), SessionQuery::new(filter.clone()));
     failing.with_errors = true;
     let failing = history.sessions(&failing, &PageRequest::first(ROWS)).await?.sessions;
@@ -45,7 +45,7 @@ pub(super) async fn page(visit: &Visit) -> Result<Page> {
         @for server in servers.iter().filter(|server| server.health == ServerHealth::Unavailable).take(3) {
             p.banner.bad {
                 a href=(visit.link("server", &[("name", server.name.as_str())])) { (server.name) } " can't be reached"
-                @if let Some((_, cause)) = &server.last_error { ": " (cause) }
+                @if let Some(outage) = &server.last_error { ": " (outage.cause) }
             }
         }
         (scope::bar(visit)?)

@@ -32,7 +32,7 @@ fn credential(server: &ServerStatus) -> &'static str {
 }
 
 fn last_error(server: &ServerStatus) -> Markup {
-    html! { @if let Some((at, cause)) = &server.last_error { (cause) small { (relative(*at)) } } @else { span.muted { "None" } } }
+    html! { @if let Some(outage) = &server.last_error { (outage.cause) small { (relative(outage.at)) } } @else { span.muted { "None" } } }
 }
 
 pub(super) fn list(visit: &Visit) -> Result<Page> {

@@ -16,7 +16,7 @@ const KINDS: [(&str, &str); 3] = [("All sessions", ""), ("With errors", "errors"
 
 pub(super) async fn page(visit: &Visit) -> Result<Page> {
     let show = visit.get("show").unwrap_or_default();
-    let mut query = SessionQuery::new(scope::filters(visit)?.filter(visit.project.clone())?);
+    let mut query = SessionQuery::new(scope::filters(visit)?.filter(&visit.admin, visit.project.clone())?);
     (query.with_errors, query.exploration) = (show == "errors", show == "exploration");
     let request = PageRequest::default().after(visit.get("cursor").map(str::to_owned));
     let page = visit.admin.history(&visit.project).await?.sessions(&query, &request).await?;
