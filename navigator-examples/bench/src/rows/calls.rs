@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::client::{Era, Target};
+use crate::catalog::{PHRASINGS, TOOLS_PER_SERVER};
+use crate::client::{Call, Era, Target};
 use crate::load::{self, Route};
 use crate::navigator::{LISTING, Navigator, SEARCHING, SERVER, user_level};
 use crate::process::Process;
@@ -125,7 +126,7 @@ pub(crate) async fn run(bench: &Bench, only: &[String], verdicts: &mut Verdicts)
         );
     }
 
-    let mut navigator_calls = 0;
+    let mut navigator_calls = teach(&navigator).await?;
     for cell in Cell::all() {
         let busiest = (cell.reply, cell.connections, cell.era) == (Reply::Small, CROWD, Era::Modern);
         let entered = contenders.iter().filter(|it| (it.everywhere || busiest) && wanted(cell, it.name));
@@ -149,6 +150,22 @@ async fn start_navigator(bench: &Bench, upstream: &Upstream) -> Result<Navigator
         navigator.connect_user(user).await?;
     }
     Ok(navigator)
+}
+
+/// Sends each of the catalog's intents as two users, so that no cell pays for embedding them. Returns how many calls
+/// that took.
+async fn teach(navigator: &Navigator) -> Result<usize> {
+    let mut clients = load::connect(&navigator.target(SEARCHING), Era::Modern, 2).await?;
+    for client in &mut clients {
+        for tool in 0..TOOLS_PER_SERVER {
+            let call = |phrasing| Call::new(SERVER, tool, phrasing as u64, Reply::Small);
+            client.invoke(&(0..PHRASINGS).map(call).collect::<Vec<_>>()).await?;
+        }
+    }
+    // Lessons wait up to half a second for company before the work on them begins.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    navigator.process.settle().await?;
+    Ok(clients.len() * TOOLS_PER_SERVER * PHRASINGS)
 }
 
 fn report(cell: Cell, results: &[(&Contender<'_>, Measured)], verdicts: &mut Verdicts) {
