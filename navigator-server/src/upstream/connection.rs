@@ -73,12 +73,18 @@ impl Connection {
                 _ => Err(Failure::unreachable("this connector reaches only servers with a URL or a command")),
             }
         };
+        // A server that misses its `user_header` may call the request bad, and be healthy.
+        let misses_user = |failure: &Failure| {
+            server.user_header.is_some()
+                && upstream.user_header().is_none()
+                && matches!(failure.status, Some(400 | 422))
+        };
         match timeout(limit.0, opening).await {
             Ok(Ok(connection)) => {
                 listen::start(&connection.link, &connection.capabilities).await;
                 Ok(connection)
             }
-            Ok(Err(failure)) if failure.is_about_access() => Err(failure),
+            Ok(Err(failure)) if failure.is_about_access() || misses_user(&failure) => Err(failure),
             // Whatever became of the handshake, the caller's request was not sent.
             Ok(Err(failure)) => Err(failure.with_kind(UpstreamErrorKind::Unreachable)),
             Err(_) => {
