@@ -13,6 +13,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use tower::Service;
 
+use super::repoll::repolled;
+
 /// Longer than load balancers keep an idle connection, so that they are the ones to close it.
 const IDLE: Duration = Duration::from_secs(620);
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\r\n\
@@ -42,7 +44,7 @@ impl Listener {
                 match accepted {
                     Ok((stream, _)) if connections.len() >= max_connections => drop(tokio::spawn(turn_away(stream))),
                     Ok((stream, peer)) => {
-                        let serving = serve(stream, peer, routes.clone(), draining.child_token());
+                        let serving = repolled(serve(stream, peer, routes.clone(), draining.child_token()));
                         connections.spawn(abort.child_token().run_until_cancelled_owned(serving));
                     }
                     Err(error) => {

@@ -5,6 +5,7 @@
 mod data_dir;
 mod listener;
 mod models;
+mod repoll;
 mod routes;
 
 use std::net::{Ipv4Addr, SocketAddr};
