@@ -27,9 +27,11 @@ impl<'a> Source<'a> {
     /// A folder of this file's own in the user's data folder. Unrelated files must not share keys and credentials, nor
     /// purge each other's history. Users' data is found by this name, so it must never change.
     pub(super) fn default_data_dir(&self) -> Option<PathBuf> {
-        // Links are not followed: one such as `current` has another target after each deployment.
+        // Every way to name the folder has to lead to the same data. The file itself may be a link whose target
+        // changes with each edit, as in a Kubernetes ConfigMap, so that one is not followed.
+        let folder = self.folder.canonicalize().unwrap_or_else(|_| self.folder.clone());
         let (stem, name) = self.path.file_stem().zip(self.path.file_name())?;
-        let hash = Digest::of([self.folder.to_string_lossy().as_bytes(), name.to_string_lossy().as_bytes()]);
+        let hash = Digest::of([folder.to_string_lossy().as_bytes(), name.to_string_lossy().as_bytes()]);
         Some(dirs::data_dir()?.join("navigator").join(format!("{}-{hash:.12}", stem.display())))
     }
 

@@ -121,6 +121,9 @@ async fn it_has_a_version_help_with_examples_and_completions() {
 #[tokio::test]
 async fn a_data_command_refuses_a_mistyped_folder() {
     let gateway = Gateway::prepare(&navigator(""));
-    let error = refusal(&mut gateway.command(&["data", "erase-user", ADA, "--data-dir", "dta"])).await;
-    assert!(error.contains("no data folder at dta") && !gateway.path("dta").exists(), "{error}");
+    for folder in ["dta", "."] {
+        let error = refusal(&mut gateway.command(&["data", "erase-user", ADA, "--data-dir", folder])).await;
+        assert!(error.contains(&format!("no navigator.db in {folder}")), "{error}");
+    }
+    assert!(!gateway.path("dta").exists() && !gateway.path("navigator.db").exists());
 }

@@ -152,4 +152,7 @@ fn each_file_has_a_data_folder_of_its_own_whose_name_never_changes() {
     assert!(folder("/no/such/folder/mcp.json").ends_with("navigator/mcp-39209a049a18"));
     assert_ne!(folder("/no/such/folder/mcp.json"), folder("/no/such/other/mcp.json"));
     assert_eq!(folder("mcp.json"), folder("src/../mcp.json"));
+    let links = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(std::env::current_dir().unwrap(), links.path().join("here")).unwrap();
+    assert_eq!(folder("mcp.json"), folder(links.path().join("here/mcp.json").to_str().unwrap()));
 }

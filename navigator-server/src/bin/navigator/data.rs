@@ -34,8 +34,8 @@ pub(crate) enum Command {
 
 /// Refuses a mistyped folder, in which any of these commands would seem to have worked.
 fn existing(config: Config) -> Result<GatewayBuilder> {
-    match config.data_dir().filter(|folder| !folder.is_dir()) {
-        Some(folder) => Err(Error::not_found(format!("there is no data folder at {}", folder.display()))),
+    match config.data_dir().filter(|folder| !folder.join("navigator.db").is_file()) {
+        Some(folder) => Err(Error::not_found(format!("there is no navigator.db in {}", folder.display()))),
         None => Ok(gateway_without_model(config)),
     }
 }
