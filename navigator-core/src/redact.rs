@@ -195,11 +195,12 @@ impl Redactor {
 /// Whether a header, a variable, an argument or a query parameter holds a secret, going by its name and its value.
 pub(crate) fn is_secret_setting(name: &str, value: &str) -> bool {
     let is_code = value.len() < MIN_BYTES_IN_DEFINITIONS && value.bytes().all(|byte| byte.is_ascii_uppercase());
-    let by_ending = match &*name.rsplit(['_', '-']).next().unwrap_or_default().to_lowercase() {
-        "pat" | "auth" | "pass" | "sig" => true,
+    let lowercase = name.to_lowercase();
+    let mut words = lowercase.rsplit(['_', '-']);
+    let by_ending = match (words.next(), words.next()) {
         // Not `JIRA_PROJECT_KEY=PLATFORM`, whose value results are full of.
-        "key" => !is_code,
-        _ => false,
+        (Some("key"), Some("project" | "space" | "team" | "board")) => !is_code,
+        (last, _) => matches!(last, Some("key" | "pat" | "auth" | "pass" | "sig")),
     };
     by_ending || mask::is_secret_name(name) || mask::text(value) != value
 }
@@ -239,11 +240,11 @@ mod tests {
         redactor.add_setting("JIRA_PROJECT_KEY", "PLATFORM");
         redactor.add_setting("REPO_URL", "https://example.com/acme/payments-service-v2-backend");
         redactor.add_setting("JIRA_KEY", "k3y-4-jira");
-        redactor.add_setting("MASTER_KEY", "onlyletters");
+        redactor.add_setting("MASTER_KEY", "ONLYLETTERS");
         redactor.add_setting("WEBHOOK", &format!("https://example.com/{id}/{hook}"));
         let ordinary = "PLATFORM-123 in payments-service-v2-backend";
         assert_eq!(redactor.text(ordinary), ordinary);
-        assert_eq!(redactor.text(&format!("k3y-4-jira onlyletters {id} {hook}")), [MASK; 4].join(" "));
+        assert_eq!(redactor.text(&format!("k3y-4-jira ONLYLETTERS {id} {hook}")), [MASK; 4].join(" "));
     }
 
     #[test]
