@@ -45,9 +45,15 @@ pub(super) struct Health {
     /// Whether the last attempt reached the server. `None` before the first.
     pub(super) reachable: Option<bool>,
     pub(super) last_error: Option<Outage>,
+    /// Whether that error was the transport's, so that any answer shows that it is over.
+    silent: bool,
     pub(super) warnings: Vec<String>,
     /// Whether the project has yet to supply its credential.
     pub(super) awaits_credential: bool,
+}
+
+fn is_transport_failure(error: &UpstreamError) -> bool {
+    matches!(error.kind, UpstreamErrorKind::Unreachable | UpstreamErrorKind::Interrupted)
 }
 
 /// A long id in the path does not count as a key: servers with OAuth have those too.
@@ -132,8 +138,7 @@ impl ServerState {
 
     /// Updates the server's health. Only transport failures count against it.
     pub(super) fn observe(&self, error: Option<&UpstreamError>) {
-        use UpstreamErrorKind::{Interrupted, Unreachable};
-        match error.filter(|error| matches!(error.kind, Unreachable | Interrupted)) {
+        match error.filter(|error| is_transport_failure(error)) {
             Some(error) => self.fail(error),
             None => {
                 if self.health.lock().reachable.replace(true) == Some(false) {
@@ -158,8 +163,11 @@ impl ServerState {
             Unauthorized | Forbidden | Rejected(_) if self.names_no_user(access) => {
                 let cause = mask::excerpt(&error.message, 500);
                 let mut health = self.health.lock();
-                health.reachable.get_or_insert(true);
                 health.warnings = vec![format!("it lists no tools without a user: {cause}")];
+                if health.reachable.is_none() || health.silent {
+                    drop(health);
+                    self.observe(None);
+                }
             }
             Unauthorized | Forbidden if self.is_user_level() => self.observe(None),
             Forbidden if self.definition.user_header.is_some() => self.observe(None),
@@ -175,5 +183,6 @@ impl ServerState {
             tracing::warn!(project = %self.project, server = %self.name(), ?cause, "the server is unavailable");
         }
         health.last_error = Some(Outage { at: SystemTime::now(), cause });
+        health.silent = is_transport_failure(error);
     }
 }

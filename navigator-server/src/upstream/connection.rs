@@ -77,7 +77,7 @@ impl Connection {
         let misses_user = |failure: &Failure| {
             server.user_header.is_some()
                 && upstream.user_header().is_none()
-                && matches!(failure.status, Some(400 | 422))
+                && failure.status.map_or(failure.error.rejection.is_some(), |status| matches!(status, 400 | 422))
         };
         match timeout(limit.0, opening).await {
             Ok(Ok(connection)) => {

@@ -274,6 +274,25 @@ async fn a_server_that_refuses_requests_without_its_user_header_is_healthy_and_n
     }
 }
 
+#[tokio::test]
+async fn a_server_that_needs_its_user_header_is_back_once_it_answers_with_a_refusal() {
+    let peer = Peer::modern();
+    for method in ["server/discover", "initialize"] {
+        peer.on(method, |_| ready(StatusCode::BAD_GATEWAY));
+    }
+    let mut server = Server::http("s", peer.url());
+    server.user_header = Some("x-user".into());
+    let navigator = engine([server]).await;
+    navigator.ready().await;
+    let state = || navigator.servers(&"p".into()).unwrap().remove(0);
+    assert_eq!(state().health, ServerHealth::Unavailable);
+    for method in ["server/discover", "initialize"] {
+        peer.on(method, |request| ready(request.error(-32600, "Who is asking?")));
+    }
+    until("it is back", || state().health == ServerHealth::Ready).await;
+    assert!(state().warnings[0].contains("Who is asking?"), "{:?}", state());
+}
+
 #[test]
 fn a_look_alike_address_is_another_user_and_another_folder_another_recipient() {
     assert_eq!(UserId::from_email(" ÉVA@Example.com\t"), "éva@example.com".into());
