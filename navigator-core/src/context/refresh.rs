@@ -16,8 +16,8 @@ use crate::engine::view::View;
 use crate::engine::{Engine, Patience, guard};
 use crate::ports::{CardRecord, EmbedRequest};
 use crate::{
-    Account, CallContext, CallOutcome, Error, JsonObject, Owner, Result, Tool, ToolError, ToolErrorKind, ToolResult,
-    ToolSet, mask,
+    Account, CallContext, CallOutcome, Error, ErrorKind, JsonObject, Owner, Result, Tool, ToolError, ToolErrorKind,
+    ToolResult, ToolSet, mask,
 };
 
 /// The navigator that exploration's events and calls carry.
@@ -123,7 +123,12 @@ impl Refresh {
         let (card, failures, wait) = match &explored {
             Ok(card) => (card.clone(), 0, cadence),
             Err(error) => {
-                tracing::warn!(project = %account.project, server = %account.server, %error, "exploration failed");
+                let (project, server) = (&account.project, &account.server);
+                match error.kind() {
+                    // A new server is often empty, and nobody has to act on that.
+                    ErrorKind::NotFound => tracing::info!(%project, %server, %error, "exploration found nothing"),
+                    _ => tracing::warn!(%project, %server, %error, "exploration failed"),
+                }
                 let card = card_of(old.as_ref());
                 let earlier = old.filter(|_| card.attempt == self.basis.attempt).map_or(0, |old| old.failures);
                 let backoff = (FIRST_RETRY * 3_u32.pow(earlier.min(10))).min(LAST_RETRY).min(cadence);
