@@ -1,6 +1,7 @@
 //! An MCP client of either era on one connection, which checks every answer.
 
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use crate::catalog;
-use crate::upstream::Reply;
+use crate::upstream::{Reply, escaped};
 
 const MODERN_META: &str = r#","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
 
@@ -95,9 +96,30 @@ impl<'a> Call<'a> {
     fn check(&self, content: &[Block<'_>]) -> Result<()> {
         let text = content.first().map_or("", |block| block.text.get());
         let rest = text.strip_prefix(&format!("\"{}:", self.record)).and_then(|rest| rest.strip_suffix('"'));
-        ensure!(content.len() == 1 && rest == Some(self.reply.text()), "call {} got {text:.300}", self.record);
+        let expected = if self.reply == Reply::Large { ABRIDGED } else { self.reply.text() };
+        ensure!(content.len() == 1 && rest == Some(expected), "call {} got {text:.300}", self.record);
         Ok(())
     }
+}
+
+const ABRIDGED: &str = "<the large text, byte for byte>";
+
+/// Replaces each exact copy of the large text, also one in JSON inside a string. Parsing it would take the load's one
+/// thread as long as a gateway takes to relay it, and the rate would be that thread's.
+fn abridge(body: Bytes) -> Bytes {
+    static FORMS: LazyLock<[String; 2]> =
+        LazyLock::new(|| [Reply::Large.text().to_owned(), escaped(Reply::Large.text())]);
+    if body.len() < FORMS[0].len() {
+        return body;
+    }
+    let (mut short, mut rest) = (Vec::new(), &body[..]);
+    while !rest.is_empty() {
+        let copy = FORMS.iter().find_map(|form| rest.strip_prefix(form.as_bytes()));
+        let (kept, after) = copy.map_or(rest.split_at(1), |after| (ABRIDGED.as_bytes(), after));
+        short.extend(kept);
+        rest = after;
+    }
+    short.into()
 }
 
 #[derive(Deserialize)]
@@ -187,7 +209,7 @@ impl Client {
         let request = format!(
             r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}{meta}}}}}"#
         );
-        let body = self.post(request).await?.into_body();
+        let body = abridge(self.post(request).await?.into_body());
         if body.starts_with(b"{") {
             return Ok(body);
         }

@@ -45,12 +45,17 @@ impl Reply {
             let line = |number| {
                 format!("{number:06} Ada moved \"Login fails after reset\" to review, and asked for one more test\n")
             };
-            let quoted = Value::from((0..bytes.div_ceil(line(0).len())).map(line).collect::<String>()).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
+            escaped(&(0..bytes.div_ceil(line(0).len())).map(line).collect::<String>())
         }
         static TEXTS: LazyLock<[String; 2]> = LazyLock::new(|| [lines(200), lines(1_000_000)]);
         &TEXTS[usize::from(self == Self::Large)]
     }
+}
+
+/// `text` as it stands between the quotes of a JSON string.
+pub(crate) fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 #[derive(Deserialize)]
