@@ -240,11 +240,14 @@ mod tests {
         redactor.add_setting("JIRA_PROJECT_KEY", "PLATFORM");
         redactor.add_setting("REPO_URL", "https://example.com/acme/payments-service-v2-backend");
         redactor.add_setting("JIRA_KEY", "k3y-4-jira");
-        redactor.add_setting("MASTER_KEY", "ONLYLETTERS");
+        redactor.add_setting("MASTER_KEY", "onlyletters");
+        redactor.add_setting("MASTER_KEY", "CAPITALS");
+        redactor.add_setting("PROJECT_KEY", "not-a-c0de");
         redactor.add_setting("WEBHOOK", &format!("https://example.com/{id}/{hook}"));
         let ordinary = "PLATFORM-123 in payments-service-v2-backend";
         assert_eq!(redactor.text(ordinary), ordinary);
-        assert_eq!(redactor.text(&format!("k3y-4-jira ONLYLETTERS {id} {hook}")), [MASK; 4].join(" "));
+        assert_eq!(redactor.text(&format!("k3y-4-jira onlyletters {id} {hook}")), [MASK; 4].join(" "));
+        assert_eq!(redactor.text("CAPITALS not-a-c0de"), [MASK; 2].join(" "));
     }
 
     #[test]
