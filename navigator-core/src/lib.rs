@@ -140,7 +140,7 @@ pub use registry::ToolPattern;
 pub use results::{More, ResultView};
 pub use search::{Directory, DirectoryLine, IntentSuggestions, Suggestion, Suggestions, ToolIntent};
 #[doc(hidden)]
-pub use text::{compact_json, escape_invisible, is_invisible, without_lone_surrogates};
+pub use text::{compact_json, escape_invisible, is_invisible, without_lone_surrogates, write_json};
 pub use tools::{
     AuthenticationDetail, AuthenticationLink, AuthenticationStatus, CallReport, CallReports, ToolCall, ToolName,
     ToolRequest, ToolSchema, ToolSchemas,

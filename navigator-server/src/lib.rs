@@ -99,6 +99,9 @@ mod managed;
 #[cfg(any(feature = "admin", feature = "connect"))]
 mod page;
 
+#[cfg(feature = "upstream")]
+mod repoll;
+
 #[cfg(feature = "scripts")]
 pub mod scripts;
 

@@ -139,7 +139,7 @@ impl Calls {
         let Self(CallParts { guards, hooks, examples, limits, .. }) = self;
         let Call { target, mut parameters, intent, mut context, origin, resumed } = call;
         let hold = self.hold(&view.caller, &context);
-        let Flight { result: kept, text_above, .. } = std::mem::take(&mut context.flight);
+        let Flight { result: kept, text_above, long_text_bytes, .. } = std::mem::take(&mut context.flight);
         if origin != CallOrigin::Direct || !self.hands_over_tasks() {
             context.tasks = crate::TaskUse::Await;
         }
@@ -193,8 +193,10 @@ impl Calls {
         }
 
         // Send it. What comes back is redacted.
-        let text_above = text_above.filter(|_| relays_text && found.reached.access.redactor.needs_no_context());
-        let trip = Arc::new(Trip { reply: hold.reply(), max_tree_bytes: hold.limit(), text_above, text_fields });
+        let may_stay_text = relays_text && found.reached.access.redactor.needs_no_context();
+        let (text_above, long_text_bytes) = if may_stay_text { (text_above, long_text_bytes) } else { (None, 0) };
+        let (reply, max_tree_bytes) = (hold.reply(), hold.limit());
+        let trip = Arc::new(Trip { reply, max_tree_bytes, text_above, long_text_bytes, text_fields });
         let outcome = self.exchange(view, &mut found, &arguments, &trip, context, record).await;
         // A layer may have kept the trip, and must not keep its bytes with it.
         let reply = kept.unwrap_or_else(|| hold.reply());
@@ -212,6 +214,10 @@ impl Calls {
         if origin != CallOrigin::Direct {
             data_as_text(&mut result);
         }
+        // A legacy server's answer may have come during an earlier round, which allowed more.
+        if let Some(long) = result.long_text.take_if(|long| !long.is_within(long_text_bytes)) {
+            long.read_into(&mut result.content);
+        }
 
         // The hooks may shape the result.
         hooks.after(hooked, &mut result).await?;
@@ -225,7 +231,7 @@ impl Calls {
         }
         let (example, lesson) = record.succeed(&found, &result);
         if origin.is_agent() && !reports_failure(&tool, &result) {
-            example.into_iter().for_each(|example| examples.add(example, examples_epoch));
+            example.into_iter().for_each(|(call, example)| examples.add(call, example, examples_epoch));
             lesson.into_iter().for_each(|lesson| self.0.searches.learn(lesson));
         }
         Ok(CallOutcome::Complete(result))

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use tracing::{Span, field};
+use tracing::Span;
 
 use super::{Call, Failure, Target};
 use crate::catalog::Found;
 use crate::credentials::{Access, redactor_of};
-use crate::ports::{CallOrigin, Example, ExampleQuery, Lesson};
-use crate::recording::{OpenEvent, Recorder};
+use crate::ports::{CallOrigin, ExampleQuery, Lesson};
+use crate::recording::{NewExample, OpenEvent, Recorder};
 use crate::registry::{ServerEntry, View};
 use crate::runtime::Stopwatch;
 use crate::secrets::Redactor;
-use crate::secrets::mask::{self, Sample};
+use crate::secrets::mask;
 use crate::text::shorten;
 use crate::{CallOutcome, EventKind, Outcome, Owner, ServerName, ToolResult};
 
@@ -26,8 +26,8 @@ pub(super) struct Record<'a> {
     span: Span,
     /// The secrets to keep out, as far as they are known yet.
     redactor: Arc<Redactor>,
-    /// The masked parameters.
-    parameters: Value,
+    /// The masked parameters that the tool has, as JSON.
+    parameters: String,
     /// The names of those that the tool does not have.
     pub(super) unknown_parameters: Vec<String>,
     /// Whether some stayed text. A secret among those is not known, so none of the server's words are kept.
@@ -50,27 +50,26 @@ impl<'a> Record<'a> {
             Target::Named { server, tool } | Target::Refused { server, tool, .. } => (server.as_str(), tool),
             Target::Direct(name) | Target::Reserved(name) => ("", name),
         };
-        // At this level, since the span has to be there when only warnings are logged.
-        let span = tracing::warn_span!("call", id = %event.id, project = %view.caller.project(), server = field::Empty, tool = field::Empty);
-        let mut record = Self {
+        let known = view.known_server(server);
+        event.tool = Some(mask::excerpt(tool, 512));
+        event.server = match known {
+            Some(known) => Some(known.name().clone()),
+            None => (!server.is_empty()).then(|| ServerName::new(mask::excerpt(server, 200))),
+        };
+        let (server, tool) = known.map(|known| known.name().as_str()).zip(event.tool.as_deref()).unzip();
+        Self {
+            // At this level, since the span has to be there when only warnings are logged.
+            span: tracing::warn_span!("call", id = %event.id, project = %view.caller.project(), server, tool),
             event,
-            span,
-            redactor: Arc::default(),
-            parameters: Value::Null,
+            redactor: known.map(|known| redactor_of(known)).unwrap_or_default(),
+            parameters: String::new(),
             unknown_parameters: Vec::new(),
             has_unread_parameters: false,
             hidden_by: None,
-        };
-        match view.known_server(server) {
-            Some(server) => record.name(server, tool),
-            None => {
-                record.event.server = (!server.is_empty()).then(|| ServerName::new(mask::excerpt(server, 200)));
-                record.event.tool = Some(mask::excerpt(tool, 512));
-            }
         }
-        record
     }
 
+    /// For a call by a direct name, once that is found.
     pub(super) fn name(&mut self, server: &ServerEntry, tool: &str) {
         let tool = mask::excerpt(tool, 512);
         tracing::record_all!(self.span, server = server.name().as_str(), tool = tool.as_str());
@@ -98,38 +97,45 @@ impl<'a> Record<'a> {
         let mut secrets = Vec::new();
         mask::find_secrets(parameters, false, &mut secrets);
         secrets.into_iter().for_each(|secret| Arc::make_mut(&mut self.redactor).add_whole(secret));
-        self.parameters = Sample::of(parameters, PARAMETER_BYTES, &|text| self.redactor.start(text, 0)).value;
+        self.parameters = mask::sample(parameters, PARAMETER_BYTES, &|text| self.redactor.start(text, 0));
         let intent = intent.map(str::trim).filter(|intent| !intent.is_empty());
         self.event.intent =
             intent.map(|intent| mask::excerpt(&self.redactor.start(intent, max_intent_length), max_intent_length));
         if self.event.keeps_payloads() && !parameters.is_null() {
-            self.event.parameters = serde_json::to_string(&self.parameters).ok();
+            self.event.parameters = Some(self.parameters.clone());
         }
     }
 
     /// The event keeps these parameters, and the example does not.
     pub(super) fn note_unknown(&mut self, names: &[&str]) {
-        if let Some(kept) = self.parameters.as_object_mut().filter(|_| !names.is_empty()) {
+        if !names.is_empty()
+            && let Ok(Value::Object(mut kept)) = self.parameters.parse()
+        {
             kept.retain(|name, _| !names.contains(&name.as_str()));
+            self.parameters = Value::from(kept).to_string();
         }
         self.unknown_parameters = names.iter().take(MAX_UNKNOWN).map(|name| shorten(name, 100)).collect();
     }
 
     /// Notes the result, and returns what can be learned from the call.
-    pub(super) fn succeed(&mut self, found: &Found<'_>, result: &ToolResult) -> (Option<Example>, Option<Lesson>) {
+    pub(super) fn succeed(
+        &mut self,
+        found: &Found<'_>,
+        result: &ToolResult,
+    ) -> (Option<(ExampleQuery, NewExample)>, Option<Lesson>) {
         let result = self.excerpt(result);
         self.event.result = (self.event.keeps_payloads() && !self.has_unread_parameters).then(|| result.clone());
         let (project, user) = (self.event.caller.project(), self.event.caller.user());
         let (server, tool) = (found.server.name(), found.tool.name());
         let lesson = self.event.intent.as_ref().map(|intent| Lesson::new(project, server, tool, user.cloned(), intent));
-        let example = Example {
-            call: ExampleQuery::new(project, server, tool, user.cloned()),
-            parameters: self.parameters.take(),
+        let call = ExampleQuery::new(project, server, tool, user.cloned());
+        let example = NewExample {
+            parameters: std::mem::take(&mut self.parameters),
             result,
             private: *found.reached.access.owner() != Owner::Project,
             at: self.event.at,
         };
-        ((!self.has_unread_parameters).then_some(example), lesson)
+        ((!self.has_unread_parameters).then_some((call, example)), lesson)
     }
 
     pub(super) fn close(mut self, outcome: &Result<CallOutcome, Box<Failure>>) {
@@ -154,10 +160,9 @@ impl<'a> Record<'a> {
         let text = |text: &str| mask::excerpt(&self.redactor.start(text, RESULT_BYTES), RESULT_BYTES);
         match (result.texts().next(), &result.structured_content) {
             (Some(first), _) => text(first),
-            (None, Some(data)) => shorten(
-                &Sample::of(data, RESULT_BYTES, &|text| self.redactor.start(text, 0)).value.to_string(),
-                RESULT_BYTES,
-            ),
+            (None, Some(data)) => {
+                shorten(&mask::sample(data, RESULT_BYTES, &|text| self.redactor.start(text, 0)), RESULT_BYTES)
+            }
             (None, None) => result
                 .content
                 .iter()

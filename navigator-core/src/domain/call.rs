@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{JsonObject, LogSink};
 
@@ -33,6 +33,15 @@ pub struct ToolResult {
     #[doc(hidden)]
     #[serde(skip)]
     pub structured_text: Option<crate::flight::JsonText>,
+    /// Whether the first block's text is the JSON of the structured content, in place of `structured_content`. Only the
+    /// MCP endpoint is given such a result, which spares it writing that JSON again.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub first_text_is_structured: bool,
+    /// The tail of a text, for the MCP endpoint to put in place of its mark.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub long_text: Option<Box<crate::flight::LongText>>,
 }
 
 impl ToolResult {
@@ -59,9 +68,7 @@ impl ToolResult {
 }
 
 pub(crate) fn text_block(text: String) -> Value {
-    let mut block = json!({"type": "text"});
-    block["text"] = Value::String(text);
-    block
+    Value::Object([("type".to_owned(), "text".into()), ("text".to_owned(), text.into())].into_iter().collect())
 }
 
 /// How one round of a call ended.

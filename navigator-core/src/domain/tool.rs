@@ -20,6 +20,9 @@ pub struct Tool {
     definition: JsonObject,
     #[serde(skip)]
     digest: Digest,
+    /// A call asks for it at every step.
+    #[serde(skip)]
+    name: Box<str>,
 }
 
 impl Tool {
@@ -57,17 +60,18 @@ impl Tool {
 
     fn sealed(definition: JsonObject) -> Self {
         let digest = Digest::of([serde_json::to_vec(&definition).unwrap_or_default()]);
-        Self { definition, digest }
+        let name = definition.get("name").and_then(Value::as_str).unwrap_or_default().into();
+        Self { definition, digest, name }
     }
 
     /// The name that the server knows it by.
     pub fn name(&self) -> &str {
-        self.text("name")
+        &self.name
     }
 
     /// The description, or an empty string.
     pub fn description(&self) -> &str {
-        self.text("description")
+        self.definition.get("description").and_then(Value::as_str).unwrap_or_default()
     }
 
     /// The JSON Schema of its parameters.
@@ -108,10 +112,6 @@ impl Tool {
     /// The hash of the whole definition.
     pub fn digest(&self) -> Digest {
         self.digest
-    }
-
-    fn text(&self, field: &str) -> &str {
-        self.definition.get(field).and_then(Value::as_str).unwrap_or_default()
     }
 
     fn object(&self, field: &str) -> Option<&Value> {

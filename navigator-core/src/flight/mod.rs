@@ -5,6 +5,7 @@
 //!
 //! It is public for `navigator-server` alone, and no part of the API.
 
+mod long_text;
 mod pool;
 mod shape;
 mod text;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use self::long_text::{LongText, Place};
 use self::pool::Pool;
 pub use self::pool::Reservation;
 pub(crate) use self::shape::Size;

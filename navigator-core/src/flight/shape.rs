@@ -1,6 +1,6 @@
 //! What a JSON text would cost as a tree, told without building one.
 
-use memchr::{memchr_iter, memchr2};
+use memchr::memchr2;
 use serde_json::Value;
 
 /// A value in a vector, which is on average a third empty.
@@ -46,8 +46,16 @@ impl Shape {
     /// No less than [`tree_bytes`](Self::tree_bytes), and no more where that would matter. It is many times faster for
     /// long strings, since it need not find their ends.
     pub fn most_tree_bytes(json: &[u8]) -> usize {
-        let count = |byte| memchr_iter(byte, json).count();
-        let most = count(b',') * VALUE + count(b':') * KEY + (count(b'[') + count(b'{')) * (CONTAINER + VALUE);
+        // Sums that fit in a byte are vectorised well.
+        let weigh = |part: &[u8]| {
+            let count = |(members, containers): (u8, u8), &byte: &u8| {
+                let (is_member, is_container) = ((byte == b',') | (byte == b':'), (byte == b'[') | (byte == b'{'));
+                (members + u8::from(is_member), containers + u8::from(is_container))
+            };
+            let (members, containers) = part.iter().fold((0, 0), count);
+            usize::from(members) * VALUE.max(KEY) + usize::from(containers) * (CONTAINER + VALUE)
+        };
+        let most: usize = json.chunks(224).map(weigh).sum();
         if most <= (json.len() * 2).clamp(32 << 10, DENSE / 4) { most } else { Self::of(json).tree_bytes }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::Mutex;
 
-use super::pending::PendingExamples;
+use super::pending::{NewExample, PendingExamples};
 use crate::ports::{Example, ExampleQuery, ExampleStore};
 use crate::runtime::guard;
 use crate::{ProjectId, Result, ServerName, UserId};
@@ -31,8 +31,8 @@ impl Examples {
     }
 
     /// Keeps an example, unless its call overlapped a revocation or an erasure.
-    pub(crate) fn add(&self, example: Example, epoch: u64) {
-        self.pending.add(example, epoch);
+    pub(crate) fn add(&self, call: ExampleQuery, example: NewExample, epoch: u64) {
+        self.pending.add(call, example, epoch);
     }
 
     /// The user's own examples of a tool, and some of anyone else's. None while the store is in trouble.

@@ -11,5 +11,6 @@ mod turned_away;
 pub(crate) use erasures::{Erasures, Leftovers};
 pub(crate) use examples::Examples;
 pub(crate) use open_event::OpenEvent;
+pub(crate) use pending::NewExample;
 pub(crate) use recorder::Recorder;
 pub(crate) use turned_away::TurnedAway;

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::recorder::Recorder;
 use crate::runtime::Stopwatch;
 use crate::secrets::Redactor;
-use crate::secrets::mask::{self, Sample};
+use crate::secrets::mask;
 use crate::{CallContext, Caller, Event, EventKind, JsonObject, Outcome, ToolErrorKind};
 
 const ARGUMENT_BYTES: usize = 2000;
@@ -52,8 +52,8 @@ impl OpenEvent<'_> {
         let (arguments, mut secrets, mut redactor) = (Value::Object(arguments), Vec::new(), Redactor::default());
         mask::find_secrets(&arguments, false, &mut secrets);
         secrets.into_iter().for_each(|secret| redactor.add_whole(secret));
-        let sample = Sample::of(&arguments, ARGUMENT_BYTES, &|text| redactor.start(text, 0));
-        self.parameters = Some(sample.value.to_string());
+        let sample = mask::sample(&arguments, ARGUMENT_BYTES, &|text| redactor.start(text, 0));
+        self.parameters = Some(sample);
     }
 
     /// Records nothing.

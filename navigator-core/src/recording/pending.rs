@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -21,10 +21,26 @@ pub(super) struct PendingExamples {
 }
 
 struct Pending {
-    examples: Vec<Example>,
+    examples: Vec<NewExample>,
     /// How many have been written without a whole rest's pause in the calls.
     written: usize,
     rests_until: Instant,
+}
+
+/// An [`Example`] as it waits. Most give way to a newer one before anyone reads them, so it has no tree to free then.
+pub(crate) struct NewExample {
+    /// As JSON.
+    pub(crate) parameters: String,
+    pub(crate) result: String,
+    pub(crate) private: bool,
+    pub(crate) at: SystemTime,
+}
+
+impl NewExample {
+    fn of(&self, call: &ExampleQuery) -> Option<Example> {
+        let (parameters, result) = (serde_json::from_str(&self.parameters).ok()?, self.result.clone());
+        Some(Example { call: call.clone(), parameters, result, private: self.private, at: self.at })
+    }
 }
 
 impl PendingExamples {
@@ -33,15 +49,16 @@ impl PendingExamples {
         let (mut newest, mut due, now) = (self.newest.lock(), Vec::new(), Instant::now());
         // Those that rest must leave room for new ones.
         let everything = everything || newest.len() > MAX_PENDING_TOOLS / 2;
-        newest.retain(|_, pending| {
+        newest.retain(|call, pending| {
             let ready = everything || pending.written < Example::KEPT || pending.rests_until <= now;
             if ready && !pending.examples.is_empty() {
                 (pending.written, pending.rests_until) = (pending.written + pending.examples.len(), now + REST);
-                due.append(&mut pending.examples);
+                due.push((call.clone(), std::mem::take(&mut pending.examples)));
             }
             !everything && pending.rests_until > now
         });
-        due
+        drop(newest);
+        due.iter().flat_map(|(call, examples)| examples.iter().filter_map(|example| example.of(call))).collect()
     }
 
     /// Read this before a call, and pass it to [`add`](Self::add) after.
@@ -50,13 +67,13 @@ impl PendingExamples {
     }
 
     /// Keeps an example, unless its call overlapped a revocation or an erasure.
-    pub(super) fn add(&self, example: Example, epoch: u64) {
+    pub(super) fn add(&self, call: ExampleQuery, example: NewExample, epoch: u64) {
         let mut newest = self.newest.lock();
         if epoch != self.epoch() || newest.len() >= MAX_PENDING_TOOLS {
             return;
         }
         let new = || Pending { examples: Vec::new(), written: 0, rests_until: Instant::now() };
-        let kept = &mut newest.entry(example.call.clone()).or_insert_with(new).examples;
+        let kept = &mut newest.entry(call).or_insert_with(new).examples;
         kept.retain(|old| old.parameters != example.parameters);
         if kept.len() == Example::KEPT {
             kept.remove(0);
@@ -70,7 +87,8 @@ impl PendingExamples {
             call.tool == query.tool && call.server == query.server && call.project == query.project
         };
         let newest = self.newest.lock();
-        newest.iter().filter(|(call, _)| same_tool(call)).flat_map(|(_, pending)| pending.examples.clone()).collect()
+        let of_tool = newest.iter().filter(|(call, _)| same_tool(call));
+        of_tool.flat_map(|(call, pending)| pending.examples.iter().filter_map(|example| example.of(call))).collect()
     }
 
     /// Drops the examples that match, and those of calls that are still running.
@@ -82,8 +100,6 @@ impl PendingExamples {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
-
     use super::*;
 
     #[tokio::test(start_paused = true)]
@@ -91,7 +107,8 @@ mod tests {
         let pending = PendingExamples::default();
         let call = |number: usize| {
             let query = ExampleQuery::new("p", "s", "t", None);
-            pending.add(Example::new(query, number.into(), "", SystemTime::now()), 0);
+            let (parameters, result) = (number.to_string(), String::new());
+            pending.add(query, NewExample { parameters, result, private: true, at: SystemTime::now() }, 0);
         };
         let written =
             |everything| serde_json::Value::from_iter(pending.take(everything).into_iter().map(|it| it.parameters));

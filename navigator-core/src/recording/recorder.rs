@@ -14,10 +14,16 @@ use crate::ports::{EventSink, StateStore};
 use crate::runtime::{Tasks, guard};
 use crate::{Event, Recording};
 
-/// How long an event waits for company. With the time to write it, a crash loses less than a second.
-const LINGER: Duration = Duration::from_millis(250);
-const BATCH: usize = 2000;
+/// An event waits for company at least twice this long.
+const LINGER: Duration = Duration::from_millis(125);
+/// How many times it waits so long while events stream in. Each write also rewrites the sums of every user and tool in
+/// it, so fewer cost less. With the time to write, a crash loses less than a second.
+const MAX_LINGERS: usize = 6;
+/// This many events in one wait are a stream.
+const STREAM: usize = 10;
+const BATCH: usize = 6000;
 const SINK_DEADLINE: Duration = Duration::from_secs(30);
+const FIRST_BACKOFF: Duration = Duration::from_millis(125);
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
 pub(crate) struct Recorder {
@@ -88,13 +94,24 @@ impl Recorder {
         let mut sessions = Sessions::new();
         loop {
             self.arrived.notified().await;
-            let _ = timeout(LINGER, self.hurry.notified()).await;
+            self.linger().await;
             let (mut events, count) = {
                 let mut intake = self.intake.lock();
                 (std::mem::take(&mut intake.events), intake.count)
             };
             sessions.assign(&mut events, &*state).await;
             self.distribute(events, count);
+        }
+    }
+
+    async fn linger(&self) {
+        let mut waiting = 0;
+        for turn in 0..MAX_LINGERS {
+            let is_hurried = timeout(LINGER, self.hurry.notified()).await.is_ok();
+            let before = std::mem::replace(&mut waiting, self.intake.lock().events.len());
+            if is_hurried || turn > 0 && (waiting < before + STREAM || waiting > self.capacity / 4) {
+                return;
+            }
         }
     }
 
@@ -108,7 +125,7 @@ impl Recorder {
         intake.count += 1;
         match intake.events.len() {
             1 => self.arrived.notify_one(),
-            BATCH => self.hurry.notify_one(),
+            waiting if waiting == BATCH.min(self.capacity / 2) => self.hurry.notify_one(),
             _ => {}
         }
     }
@@ -188,7 +205,7 @@ impl Outlet {
                     if backoff.is_none() {
                         tracing::warn!(%error, "an event sink failed; its events are buffered until it is back");
                     }
-                    sleep(*backoff.insert(backoff.map_or(LINGER / 2, |last: Duration| MAX_BACKOFF.min(last * 2))))
+                    sleep(*backoff.insert(backoff.map_or(FIRST_BACKOFF, |last: Duration| MAX_BACKOFF.min(last * 2))))
                         .await;
                 }
             }

@@ -12,7 +12,7 @@ use crate::{Caller, Digest, Event, Result};
 
 const IDLE: Duration = Duration::from_secs(30 * 60);
 /// How often an active session's entry in the store is extended.
-const SYNC: Duration = Duration::from_secs(30);
+const SYNC: Duration = Duration::from_secs(120);
 /// How long one batch may wait on the store. Callers after that get a session that only this replica knows at first.
 const STORE_BUDGET: Duration = Duration::from_millis(400);
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
@@ -56,19 +56,20 @@ impl Sessions {
         }
         let budget = STORE_BUDGET.saturating_sub(now.elapsed());
         if session.synced.is_none_or(|synced| now - synced >= SYNC) && !budget.is_zero() {
-            session.id =
-                guard::with_deadline(budget, share(store, caller, key, session.id)).await.unwrap_or(session.id);
+            session.id = guard::with_deadline(budget, share(store, caller, key, session)).await.unwrap_or(session.id);
             session.synced = Some(now);
         }
         format!("{:016x}", session.id)
     }
 }
 
-/// Offers `id` as the caller's session, and returns the one that all replicas use.
-async fn share(store: &dyn StateStore, caller: &Caller, key: Digest, id: u64) -> Result<u64> {
+/// Offers the caller's session, and returns the id that all replicas use.
+async fn share(store: &dyn StateStore, caller: &Caller, key: Digest, session: &Session) -> Result<u64> {
+    let id = session.id;
     let mut entry =
         StateEntry::new(format!("session/{key}"), id.to_string(), Some(IDLE)).about(caller.project(), caller.user());
-    if store.claim_state(&entry).await? {
+    // One that was shared before is nearly always still there, and a claim that fails is a write too.
+    if session.synced.is_none() && store.claim_state(&entry).await? {
         return Ok(id);
     }
     entry.value = store.state(&entry.key).await?.unwrap_or(entry.value);

@@ -14,7 +14,8 @@ pub(crate) struct ProjectEntry {
     /// In the order of the definition, paused ones included.
     pub(crate) servers: Vec<Arc<ServerEntry>>,
     pub(crate) instances: HashMap<InstanceId, Arc<InstanceEntry>>,
-    positions: HashMap<ServerName, usize>,
+    /// By names in lower case.
+    positions: HashMap<String, usize>,
 }
 
 pub(crate) struct InstanceEntry {
@@ -55,7 +56,7 @@ impl ProjectEntry {
         });
         Self {
             servers: servers.collect(),
-            positions: definition.servers.iter().map(|server| server.name.clone()).zip(0..).collect(),
+            positions: definition.servers.iter().map(|server| server.name.folded().to_owned()).zip(0..).collect(),
             instances: definition
                 .instances
                 .iter()
@@ -66,7 +67,13 @@ impl ProjectEntry {
     }
 
     pub(crate) fn server(&self, name: &ServerName) -> Option<&Arc<ServerEntry>> {
-        self.positions.get(name).map(|&position| &self.servers[position])
+        self.positions.get(name.folded()).map(|&position| &self.servers[position])
+    }
+
+    /// The same for a name as an agent spelled it, which is mostly in lower case already.
+    pub(super) fn server_spelled(&self, name: &str) -> Option<&Arc<ServerEntry>> {
+        let position = self.positions.get(name).or_else(|| self.positions.get(&name.to_lowercase()));
+        position.map(|&position| &self.servers[position])
     }
 
     pub(super) fn holds(&self, server: &Arc<ServerEntry>) -> bool {

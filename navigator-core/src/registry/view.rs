@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::project::{InstanceEntry, ProjectEntry};
 use super::server::ServerEntry;
 use crate::text::{nearest, shorten};
-use crate::{Caller, ServerName, ToolError, ToolErrorKind};
+use crate::{Caller, ToolError, ToolErrorKind};
 
 pub(crate) struct View {
     pub(crate) caller: Caller,
@@ -20,7 +20,7 @@ impl View {
     }
 
     pub(crate) fn known_server(&self, name: &str) -> Option<&Arc<ServerEntry>> {
-        self.project.server(&ServerName::new(name)).filter(|server| self.shows(server))
+        self.project.server_spelled(name).filter(|server| self.shows(server))
     }
 
     /// One of those servers, or an error with the nearest names.

@@ -12,7 +12,7 @@ use crate::ports::{UpstreamErrorKind, UpstreamRequest};
 use crate::recording::{OpenEvent, Recorder};
 use crate::registry::{ServerEntry, View};
 use crate::secrets::Redactor;
-use crate::secrets::mask::{self, Sample};
+use crate::secrets::mask;
 use crate::upstream::Miss;
 use crate::{
     CallContext, EventKind, InputAnswers, JsonObject, Outcome, RelayError, RelayMethod, RelayOutcome, Tool,
@@ -59,8 +59,8 @@ impl<'a> Asking<'a> {
         mask::find_secrets(&self.params, false, &mut secrets);
         secrets.into_iter().for_each(|secret| Arc::make_mut(&mut self.redactor).add_whole(secret));
         if self.event.keeps_payloads() {
-            let sample = Sample::of(&self.params, PARAMETER_BYTES, &|text| self.redactor.start(text, 0));
-            self.event.parameters = Some(sample.value.to_string());
+            let sample = mask::sample(&self.params, PARAMETER_BYTES, &|text| self.redactor.start(text, 0));
+            self.event.parameters = Some(sample);
         }
         match outcome {
             // A client polls for as long as a task runs, which would bury the rest of its session.
@@ -92,8 +92,13 @@ impl Relay {
         context.traceparent = asking.event.traceparent_for_upstream();
         let hold = self.parts.calls.hold(&view.caller, &context);
         context.flight = Default::default();
-        let trip =
-            Trip { reply: hold.reply(), max_tree_bytes: hold.limit(), text_above: None, text_fields: Vec::new() };
+        let trip = Trip {
+            reply: hold.reply(),
+            max_tree_bytes: hold.limit(),
+            text_above: None,
+            long_text_bytes: 0,
+            text_fields: Vec::new(),
+        };
         let (trip, method, mut empty_rounds) = (Arc::new(trip), asking.method, 0);
         let outcome = loop {
             let request = |upstream| UpstreamRequest {

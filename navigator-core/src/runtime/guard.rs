@@ -3,15 +3,16 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
 
 use crate::{Error, Result};
 
 const STORE_DEADLINE: Duration = Duration::from_secs(8);
 
 /// Turns a panic into an error. The panic's text is left out, since it could hold anything.
-pub(crate) async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T> {
-    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| Error::unavailable("an adapter panicked"))
+pub(crate) fn catch_panic<T>(work: impl Future<Output = T>) -> impl Future<Output = Result<T>> {
+    // As an `async fn` it would hold the work twice.
+    AssertUnwindSafe(work).catch_unwind().map_err(|_| Error::unavailable("an adapter panicked"))
 }
 
 /// As [`catch_panic`], with a deadline.

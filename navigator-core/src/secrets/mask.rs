@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::recognition::{SHAPES, is_secret_field, opens_a_sentence};
@@ -29,10 +30,15 @@ pub(crate) fn text(text: &str) -> Cow<'_, str> {
 
 /// The start of `original`, masked. It is masked before it is cut, so that a cut can't disguise a secret.
 pub(crate) fn excerpt(original: &str, bytes: usize) -> String {
+    borrowed_excerpt(original, bytes).into_owned()
+}
+
+fn borrowed_excerpt(original: &str, bytes: usize) -> Cow<'_, str> {
     let read = head(original, bytes + 256);
-    let mut excerpt = shorten(&text(read), bytes);
+    let masked = text(read);
+    let mut excerpt = if masked.len() <= bytes { masked } else { shorten(&masked, bytes).into() };
     if read.len() < original.len() && !excerpt.ends_with('…') {
-        excerpt.push('…');
+        excerpt.to_mut().push('…');
     }
     excerpt
 }
@@ -50,55 +56,71 @@ pub(crate) fn find_secrets<'a>(value: &'a Value, is_secret: bool, found: &mut Ve
     }
 }
 
-/// A small copy of a value that is fit to store.
-pub(crate) struct Sample {
-    pub(crate) value: Value,
-    room: usize,
+/// The JSON of a value, fit to store: masked, and without what does not fit in about `bytes`. `redact` removes known
+/// secrets from a string.
+pub(crate) fn sample(value: &Value, bytes: usize, redact: &dyn Fn(&str) -> Cow<'_, str>) -> String {
+    let mut sample = Sample { json: Vec::with_capacity(256), room: bytes, redact };
+    sample.write(value);
+    String::from_utf8(sample.json).expect("JSON is text")
 }
 
-impl Sample {
+struct Sample<'a> {
+    json: Vec<u8>,
+    room: usize,
+    redact: &'a dyn Fn(&str) -> Cow<'_, str>,
+}
+
+impl Sample<'_> {
     const STRING_BYTES: usize = 300;
     const ITEMS: usize = 20;
 
-    /// Masks `value`, and leaves out what does not fit in about `bytes`. `redact` removes known secrets from a string.
-    pub(crate) fn of(value: &Value, bytes: usize, redact: &dyn Fn(&str) -> Cow<'_, str>) -> Self {
-        let mut sample = Self { value: Value::Null, room: bytes };
-        sample.value = sample.copy(value, redact);
-        sample
-    }
-
-    fn copy(&mut self, value: &Value, redact: &dyn Fn(&str) -> Cow<'_, str>) -> Value {
+    fn write(&mut self, value: &Value) {
         self.room = self.room.saturating_sub(8);
         match value {
             Value::String(text) => {
-                let kept = excerpt(&redact(text), Self::STRING_BYTES.min(self.room.max(20)));
+                let text = (self.redact)(text);
+                let kept = borrowed_excerpt(&text, Self::STRING_BYTES.min(self.room.max(20)));
                 self.room = self.room.saturating_sub(kept.len());
-                kept.into()
+                self.put(&kept);
             }
             Value::Array(items) => {
-                let items = items.iter().take(Self::ITEMS);
-                items.map_while(|item| (self.room > 0).then(|| self.copy(item, redact))).collect()
+                self.json.push(b'[');
+                for (position, item) in items.iter().enumerate().take(Self::ITEMS) {
+                    if self.room == 0 {
+                        break;
+                    }
+                    self.json.extend((position > 0).then_some(b','));
+                    self.write(item);
+                }
+                self.json.push(b']');
             }
             Value::Object(fields) => {
-                let mut copy = serde_json::Map::new();
+                self.json.push(b'{');
                 // A few fields outlast the room, so that a long first value does not crowd out required ones.
                 for (position, (name, field)) in fields.iter().enumerate() {
                     if self.room == 0 && position >= Self::ITEMS {
                         break;
                     }
                     self.room = self.room.saturating_sub(name.len());
-                    let field = match field {
-                        Value::Null | Value::Bool(_) => field.clone(),
-                        _ if is_secret_field(fields, name) => MASK.into(),
-                        Value::Object(_) if self.room == 0 => "…".into(),
-                        _ => self.copy(field, redact),
-                    };
-                    copy.insert(excerpt(name, 100), field);
+                    self.json.extend((position > 0).then_some(b','));
+                    self.put(&borrowed_excerpt(name, 100));
+                    self.json.push(b':');
+                    match field {
+                        Value::Null | Value::Bool(_) => self.put(field),
+                        _ if is_secret_field(fields, name) => self.put(&MASK),
+                        Value::Object(_) if self.room == 0 => self.put(&"…"),
+                        _ => self.write(field),
+                    }
                 }
-                copy.into()
+                self.json.push(b'}');
             }
-            _ => value.clone(),
+            _ => self.put(value),
         }
+    }
+
+    fn put(&mut self, value: &impl Serialize) {
+        // Writing to memory can't fail.
+        let _ = serde_json::to_writer(&mut self.json, value);
     }
 }
 
@@ -154,11 +176,11 @@ mod tests {
     fn a_sample_masks_by_name_and_stays_small() {
         let value =
             json!({"body": "x".repeat(9000), "key": "ENG-1", "login": {"password": "hunter22"}, "ids": vec![1; 500]});
-        let sample = Sample::of(&value, 2000, &|text| text.into());
-        assert_eq!((&sample.value["key"], &sample.value["login"]), (&json!("ENG-1"), &json!({"password": MASK})));
+        let sample: Value = sample(&value, 2000, &|text| text.into()).parse().unwrap();
+        assert_eq!((&sample["key"], &sample["login"]), (&json!("ENG-1"), &json!({"password": MASK})));
         let mut secrets = Vec::new();
         find_secrets(&value, false, &mut secrets);
         assert_eq!(secrets, ["hunter22"]);
-        assert!(sample.value.to_string().len() < 500);
+        assert!(sample.to_string().len() < 500);
     }
 }

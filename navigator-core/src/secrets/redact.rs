@@ -11,6 +11,7 @@ use url::Url;
 use super::common_word::{CommonWord, is_common_word};
 use super::mask::MASK;
 use super::recognition::{LONGER_THAN_A_WORD, is_secret_setting, looks_random};
+use crate::flight::LongText;
 use crate::ports::{Upstream, UpstreamError};
 use crate::{CallOutcome, JsonObject, Placement, Secret, Tool, Transport};
 
@@ -132,7 +133,7 @@ impl Redactor {
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
         for needle in self.needles.iter().map(Secret::expose) {
-            if text.len() >= needle.len() && memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some() {
+            if occurs(needle.as_bytes(), text.as_bytes()) {
                 text = Cow::Owned(text.replace(needle, MASK));
             }
         }
@@ -181,6 +182,16 @@ impl Redactor {
         match outcome {
             _ if self.is_empty() => {}
             CallOutcome::Complete(result) => {
+                // Masking its head could break the mark that stands for the rest.
+                let head = result.content.first().and_then(|block| block["text"].as_str()).unwrap_or_default();
+                let has_secret = |long: &LongText| {
+                    !self.needs_no_context()
+                        || self.needles.iter().any(|needle| long.may_contain(needle.expose()))
+                        || matches!(self.text(head), Cow::Owned(_))
+                };
+                if let Some(long) = result.long_text.take_if(|long| has_secret(long)) {
+                    long.read_into(&mut result.content);
+                }
                 result.content.iter_mut().chain(&mut result.structured_content).for_each(|part| self.value(part));
                 self.object(&mut result.extra);
                 result.structured_text =
@@ -216,6 +227,15 @@ impl Redactor {
                 *tool = clean;
             }
         }
+    }
+}
+
+fn occurs(needle: &[u8], text: &[u8]) -> bool {
+    // Preparing a fast search takes longer than a plain one through a short text.
+    match needle.first() {
+        _ if text.len() < needle.len() => false,
+        Some(&first) if text.len() <= 1024 => memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(needle)),
+        _ => memchr::memmem::find(text, needle).is_some(),
     }
 }
 

@@ -3,13 +3,16 @@
 use json_escape_simd::escape_into;
 use serde_json::Value;
 
+/// Escaping sets aside six times its input, so a long text is escaped in pieces of this size.
+const PIECE_BYTES: usize = 8 << 10;
+
 /// The same compact JSON as `serde_json` writes, made several times faster where the value holds long strings.
 ///
 /// It is public for `navigator-server` alone, and no part of the API.
 #[doc(hidden)]
 pub fn compact_json(value: &Value) -> String {
     let mut json = Vec::with_capacity(1024);
-    write_value(value, &mut json);
+    write_json(value, &mut json);
     String::from_utf8(json).expect("only ASCII is replaced or added")
 }
 
@@ -34,14 +37,23 @@ pub fn without_lone_surrogates(mut rest: &str) -> String {
     mended + rest
 }
 
-fn write_value(value: &Value, json: &mut Vec<u8>) {
+/// Appends [`compact_json`].
+///
+/// It is public for `navigator-server` alone, and no part of the API.
+#[doc(hidden)]
+pub fn write_json(value: &Value, json: &mut Vec<u8>) {
     match value {
+        Value::String(text) if text.len() > PIECE_BYTES => {
+            json.push(b'"');
+            append_escaped(text, json);
+            json.push(b'"');
+        }
         Value::String(text) => escape_into(text, json),
         Value::Array(items) => {
             json.push(b'[');
             for (position, item) in items.iter().enumerate() {
                 json.extend((position > 0).then_some(b','));
-                write_value(item, json);
+                write_json(item, json);
             }
             json.push(b']');
         }
@@ -51,12 +63,28 @@ fn write_value(value: &Value, json: &mut Vec<u8>) {
                 json.extend((position > 0).then_some(b','));
                 escape_into(name, json);
                 json.push(b':');
-                write_value(field, json);
+                write_json(field, json);
             }
             json.push(b'}');
         }
         // Writing to memory can't fail.
         scalar => drop(serde_json::to_writer(json, scalar)),
+    }
+}
+
+/// Goes on with the string that `json` ends in.
+pub(crate) fn append_escaped(mut text: &str, json: &mut Vec<u8>) {
+    json.reserve(text.len() + text.len() / 4 + 7 * PIECE_BYTES);
+    while !text.is_empty()
+        && let Some(last) = json.pop()
+    {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        // Each piece comes in quotes. The first stands in for the last byte before it, until that is put back.
+        let start = json.len();
+        escape_into(piece, json);
+        json[start] = last;
+        json.pop();
     }
 }
 
@@ -77,6 +105,10 @@ mod tests {
             let value =
                 json!({text(): [text(), u64::MAX, -0.1, 1e300, null, true, [], {}], "z": {"b": text(), "a": 1}});
             assert_eq!(compact_json(&value), value.to_string());
+        }
+        for letters_in_all in (PIECE_BYTES / 2..4 * PIECE_BYTES).step_by(211) {
+            let long = json!([(0..letters_in_all).map(|_| letters.choose(&mut rng).unwrap()).collect::<String>(), 1]);
+            assert!(compact_json(&long) == serde_json::to_string(&long).unwrap());
         }
     }
 }

@@ -4,7 +4,8 @@ mod invisible;
 mod json;
 
 pub use invisible::{escape_invisible, is_invisible};
-pub use json::{compact_json, without_lone_surrogates};
+pub(crate) use json::append_escaped;
+pub use json::{compact_json, without_lone_surrogates, write_json};
 
 /// The longest start of `text` that fits in `bytes` and ends between characters.
 pub(crate) fn head(text: &str, bytes: usize) -> &str {

@@ -8,6 +8,7 @@ use super::held_results::HeldResults;
 use super::input::Item;
 use super::progress::BatchProgress;
 use super::report::CallReport;
+use super::text_form;
 use super::tool_call::ToolCall;
 use crate::call::{Admission, Call, Calls, Target};
 use crate::ports::CallOrigin;
@@ -43,8 +44,8 @@ impl Batch<'_> {
             progress.iter().for_each(|progress| progress.finish(position));
         }
         let running = calls.len() - earlier.iter().filter(|step| matches!(step, Step::Done(_))).count();
-        let held =
-            &HeldResults::new(self.calls.hold(&self.view.caller, context), running, self.drafter.budget.per_call);
+        let hold = self.calls.hold(&self.view.caller, context);
+        let held = &HeldResults::new(hold, running, self.drafter.budget.per_call, self.passes_whole(&calls));
         let mut earlier = earlier.into_iter();
         let steps = calls.into_iter().enumerate().map(|(position, item)| {
             let (step, progress) = (earlier.next(), progress.as_ref());
@@ -65,6 +66,15 @@ impl Batch<'_> {
             }
         });
         join_all(steps).await
+    }
+
+    /// Whether a result that fits a page goes to the endpoint with nothing reading it: no view, no budget to share, no
+    /// pause in which it is stored, and no form of reply that depends on its text.
+    fn passes_whole(self, calls: &[Item<ToolCall>]) -> bool {
+        matches!(calls, [Ok(ToolCall { view: None, .. })])
+            && self.context.flight.hold.is_some()
+            && !self.drafter.budget.is_bounded()
+            && !text_form::is_wanted(self.view.instance.definition.reply_form, self.context.client)
     }
 
     async fn run_item(self, item: Item<ToolCall>, context: CallContext) -> Step<Box<Draft>> {

@@ -67,6 +67,7 @@ impl DirectTools {
         let held = context.flight.hold.clone().map(|hold| (hold.reply(), hold));
         if let Some((reply, _)) = &held {
             (context.flight.result, context.flight.text_above) = (Some(reply.clone()), Some(0));
+            context.flight.long_text_bytes = usize::MAX;
         }
         let call = Call { resumed, ..Call::new(target(name.clone()), parameters, context, CallOrigin::Direct) };
         let outcome = self.calls.call(view, call).await;

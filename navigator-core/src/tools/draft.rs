@@ -64,6 +64,7 @@ impl Drafter<'_> {
     ) -> Draft {
         let size = drop_repeats(&mut result, self.budget.per_call) + text_size(&result.content);
         (report.ok, report.content, report.structured_content) = (true, result.content, result.structured_content);
+        report.long_text = result.long_text;
         match wanted {
             None if size <= self.budget.per_call => report.into(),
             wanted => Box::pin(self.paged(report, wanted.unwrap_or_default())).await,

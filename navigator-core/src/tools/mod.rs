@@ -178,10 +178,11 @@ impl Tools {
                         }
                     }
                 }
-                let client = context.client;
+                let (client, is_for_endpoint) = (context.client, context.flight.hold.is_some());
                 let mut outcome = tool.run(&view, arguments, context).await?;
                 if let CallOutcome::Complete(reply) = &mut outcome {
                     text_form::adapt(reply, view.instance.definition.reply_form, client);
+                    reply.first_text_is_structured = reply.structured_content.take_if(|_| is_for_endpoint).is_some();
                 }
                 return Ok(outcome);
             }

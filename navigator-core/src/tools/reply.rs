@@ -6,9 +6,9 @@ use super::report::{CallReports, is_binary};
 use crate::{JsonObject, ToolResult};
 
 /// Binary blocks move behind the text block and leave their position, so that no base64 reaches a model as text.
-pub(super) fn batch(reports: CallReports) -> ToolResult {
+pub(super) fn batch(mut reports: CallReports) -> ToolResult {
     let is_error = reports.all_failed();
-    let mut attachments = Vec::new();
+    let (long_text, mut attachments) = (reports.results.first_mut().and_then(|only| only.long_text.take()), Vec::new());
     // Built by hand, to move large results where serializing would copy them.
     let results = reports.results.into_iter().map(|mut report| {
         for block in report.content.iter_mut().filter(|block| is_binary(block)) {
@@ -31,10 +31,12 @@ pub(super) fn batch(reports: CallReports) -> ToolResult {
             ("more", report.more.map(|more| json!(more))),
             ("unknown_parameters", (!report.unknown_parameters.is_empty()).then(|| report.unknown_parameters.into())),
         ];
-        fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<JsonObject>()
+        let mut object = JsonObject::with_capacity(fields.iter().filter(|(_, value)| value.is_some()).count());
+        object.extend(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        object
     });
     let output = JsonObject::from_iter([("results".to_owned(), results.collect())]);
-    let mut result = ToolResult { is_error, ..ToolResult::structured(output.into()) };
+    let mut result = ToolResult { is_error, long_text, ..ToolResult::structured(output.into()) };
     result.content.append(&mut attachments);
     result
 }

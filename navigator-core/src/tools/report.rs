@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ToolError;
+use crate::flight::LongText;
 use crate::results::More;
 
 /// The output of `invoke_tools`.
@@ -38,6 +39,9 @@ pub struct CallReport {
     /// The call's parameters that the tool's schema does not have. The server has probably ignored them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown_parameters: Vec<String>,
+    /// The tail of its text, on the way to the MCP endpoint.
+    #[serde(skip)]
+    pub(super) long_text: Option<Box<LongText>>,
 }
 
 impl CallReport {
@@ -52,6 +56,7 @@ impl CallReport {
             error: None,
             more: None,
             unknown_parameters: Vec::new(),
+            long_text: None,
         }
     }
 

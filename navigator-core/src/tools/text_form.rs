@@ -11,10 +11,13 @@ const REFERENCE: &str = "content_index";
 /// one, and a page that was sized for the other still fits.
 const MOVING_COST: usize = 40;
 
+pub(super) fn is_wanted(form: ReplyForm, client: Option<KnownClient>) -> bool {
+    form == ReplyForm::Text || (form == ReplyForm::Auto && client.is_some())
+}
+
 /// Puts a reply, which was made in the structured form, into the form that the navigator and the client call for.
 pub(super) fn adapt(reply: &mut ToolResult, form: ReplyForm, client: Option<KnownClient>) {
-    let wants_text = form == ReplyForm::Text || (form == ReplyForm::Auto && client.is_some());
-    let Some(mut output) = reply.structured_content.take_if(|_| wants_text) else { return };
+    let Some(mut output) = reply.structured_content.take_if(|_| is_wanted(form, client)) else { return };
     let blocks_before = reply.content.len();
     for block in upstream_blocks(&mut output) {
         move_text(block, &mut reply.content);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::sync::Semaphore;
 use tower::ServiceExt;
 
@@ -34,13 +35,12 @@ impl Upstreams {
         let trip = |access: Access| {
             let mut call = UpstreamCall { slots: Some(slots.clone()), ..call(access.upstream) };
             redact_reports(&mut call.context, &access.redactor);
-            async move {
-                let _waiting = waiting.start();
-                let answer = guard::catch_panic(self.service.clone().oneshot(call)).await;
-                let panicked =
-                    |_| "Navigator failed during the call. The outcome is unknown: check before you repeat it.";
-                answer.map_err(|panic| panicked(panic).into()).flatten().map_err(as_miss)
-            }
+            let lap = waiting.start();
+            guard::catch_panic(self.service.clone().oneshot(call)).map(|answer| {
+                drop(lap);
+                let panicked = "Navigator failed during the call. The outcome is unknown: check before you repeat it.";
+                answer.map_err(|_| panicked.into()).flatten().map_err(as_miss)
+            })
         };
         let mut outcome = self.send(server, access, Request::Call, trip).await;
         match &mut outcome {

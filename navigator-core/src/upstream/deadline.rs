@@ -1,6 +1,5 @@
 //! How long one call may take: a server's `timeout`, which progress renews up to its `max_duration`.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,8 +39,8 @@ impl Deadline {
     }
 
     /// The answer, or what the server failed to do, in words that follow its name.
-    pub(super) async fn wait_for<T>(self, answer: impl Future<Output = T>) -> Result<T, String> {
-        let (mut answer, mut left) = (pin!(answer), self.timeout);
+    pub(super) async fn wait_for<T>(self, mut answer: impl Future<Output = T> + Unpin) -> Result<T, String> {
+        let mut left = self.timeout;
         loop {
             match timeout(left, &mut answer).await {
                 Ok(answer) => return Ok(answer),
@@ -85,7 +84,7 @@ mod tests {
                 context.progress.iter().for_each(|sink| sink.report(Progress::new(1.0, None, None)));
             }
         };
-        (deadline.wait_for(work).await, started.elapsed().as_secs())
+        (deadline.wait_for(Box::pin(work)).await, started.elapsed().as_secs())
     }
 
     #[tokio::test(start_paused = true)]

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::TryFutureExt;
+use futures::future::{BoxFuture, Either};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tower::Service;
 use tower::util::BoxCloneSyncService;
@@ -66,12 +67,10 @@ async fn within_limits(
     let _slot = call.slots.take().map(|slots| take_slot(slots, &server, concurrency)).transpose()?;
     let tool = call.tool.clone();
     let deadline = Deadline::start(&server, &mut call.context);
-    let answer = async {
-        match (&server.transport, connector) {
-            (Transport::Local(tools), _) => tools.call(call).await,
-            (_, Some(connector)) => Ok(connector.call_tool(call).await?),
-            (_, None) => Err("this engine has no connector".into()),
-        }
+    let answer = match (&server.transport, &connector) {
+        (Transport::Local(tools), _) => Either::Left(Box::pin(tools.call(call))),
+        (_, Some(connector)) => Either::Right(connector.call_tool(call).err_into()),
+        (_, None) => return Err("this engine has no connector".into()),
     };
     deadline.wait_for(answer).await.map_err(|missed| {
         let repeatable = tool.is_repeatable();

@@ -77,7 +77,7 @@ async fn within<T>(
     server: &Server,
     answer: impl Future<Output = Result<T, UpstreamError>>,
 ) -> Result<T, Miss> {
-    match deadline.wait_for(guard::catch_panic(answer)).await {
+    match deadline.wait_for(Box::pin(guard::catch_panic(answer))).await {
         Ok(Ok(answer)) => answer.map_err(Miss::Upstream),
         Ok(Err(panic)) => Err(stopped(panic.into())),
         Err(missed) => {

@@ -1,10 +1,12 @@
 //! A sentence model in this process.
 
 mod download;
+mod eight_bits;
 mod encoder;
+mod graph;
 mod hub;
+mod minilm;
 mod model;
-mod quantize;
 mod workers;
 
 use std::fmt;
@@ -25,13 +27,14 @@ use self::workers::Workers;
 
 const QUEUED_REQUESTS: usize = 256;
 const MAX_URGENT_JOBS: usize = 4;
-/// A second thread takes over a third off the time that an intent waits.
-const THREADS_PER_URGENT_JOB: usize = 2;
+/// A second thread takes over a third off the time that an intent waits for a graph. The default model's steps are too
+/// short to share.
+const THREADS_PER_GRAPH: usize = 2;
 const MAX_SPARE_THREADS: usize = if cfg!(target_os = "linux") { 3 } else { 0 };
 
 /// Runs an ONNX sentence model on threads of its own.
 ///
-/// Urgent requests run on two threads each, up to four at a time. Background requests have one other thread, which on
+/// Up to four urgent requests run at a time. Background requests have one other thread, which on
 /// Linux runs at a low priority, and is joined there by up to three more while cores are idle. The threads end when the
 /// embedder is dropped, and never keep the process from exiting.
 pub struct LocalEmbedder {
@@ -65,17 +68,16 @@ impl LocalEmbedder {
         let (model, (reply, loaded)) = (self.model.clone(), oneshot::channel());
         spawn(1, move |pool| {
             // A trial run shows a model that loads but can't embed, and spares the first intent the planning.
-            let tried = Encoder::load(&model, &weights, &tokenizer, pool).and_then(|encoder| {
+            let tried = Encoder::load(&model, &weights, &tokenizer).and_then(|encoder| {
                 encoder.embed(&["ready".to_owned()], &Workers::new(pool, 0), || true).map(|_| encoder)
             });
             let _ = reply.send(tried);
         })?;
         let encoder = Arc::new(loaded.await.map_err(|_| Error::unreadable("the model crashed while loading"))??);
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads_each = if encoder.is_graph() { cores.min(THREADS_PER_GRAPH) } else { 1 };
         Ok(Lanes {
-            urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_JOBS), cores.min(THREADS_PER_URGENT_JOB), |pool| {
-                Workers::new(pool, 0)
-            })?,
+            urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_JOBS), threads_each, |pool| Workers::new(pool, 0))?,
             background: lane(&encoder, 1, 1, move |pool| {
                 lower_priority();
                 Workers::new(pool, (cores - 1).clamp(0, MAX_SPARE_THREADS))

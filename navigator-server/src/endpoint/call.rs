@@ -43,7 +43,7 @@ pub(super) fn result(outcome: CallOutcome, modern: bool) -> Result<Value, ErrorD
     {
         result.content.insert(0, json!({"type": "text", "text": data.to_string()}));
     }
-    let mut fields = JsonObject::new();
+    let mut fields = JsonObject::with_capacity(4);
     fields.insert("content".into(), result.content.into());
     fields.extend(result.structured_content.map(|data| ("structuredContent".into(), data)));
     fields.insert("isError".into(), result.is_error.into());

@@ -4,10 +4,10 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use http::HeaderMap;
-use navigator_core::flight::Hold;
+use navigator_core::flight::{Hold, JsonText};
 use navigator_core::{
     CallContext, CallOutcome, Caller, InputAnswers, JsonObject, LogLevel, Navigator, RelayRequest, ToolRequest,
-    compact_json,
+    write_json,
 };
 use parking_lot::Mutex;
 use rmcp::ErrorData;
@@ -62,7 +62,7 @@ pub(super) type Steps = BoxStream<'static, Step>;
 
 /// The JSON-RPC response to a request.
 pub(super) struct Reply {
-    json: String,
+    json: Vec<u8>,
     hold: Hold,
     /// Whether a modern client lacks a capability, for which HTTP has a status of its own.
     pub(super) is_bad_request: bool,
@@ -72,27 +72,52 @@ impl Reply {
     fn new(id: &RequestId, answer: Result<Value, ErrorData>, modern: bool, hold: Hold) -> Self {
         let is_bad_request =
             modern && answer.as_ref().is_err_and(|error| error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY);
-        let outcome = answer.map_or_else(|error| ("error", json!(error)), |result| ("result", result));
-        let json = compact_json(&[("jsonrpc", "2.0".into()), ("id", json!(id)), outcome].into_iter().collect());
+        let json = match answer {
+            Ok(result) => response(id, "result", &result, None),
+            Err(error) => response(id, "error", &json!(error), None),
+        };
         Self { json, hold, is_bad_request }
     }
 
     fn to_call(id: &RequestId, mut outcome: navigator_core::Result<CallOutcome>, modern: bool, hold: Hold) -> Self {
+        let (dense, is_first_text, long_text) = match &mut outcome {
+            Ok(CallOutcome::Complete(result)) => {
+                (call::dense_data(result, modern), result.first_text_is_structured, result.long_text.take())
+            }
+            _ => (None, false, None),
+        };
+        let result = match outcome.map_err(call::error).and_then(|outcome| call::result(outcome, modern)) {
+            Ok(result) => result,
+            refusal => return Self::new(id, refusal, modern, hold),
+        };
         let data =
-            if let Ok(CallOutcome::Complete(result)) = &mut outcome { call::dense_data(result, modern) } else { None };
-        let answer = outcome.map_err(call::error).and_then(|outcome| call::result(outcome, modern));
-        let (data, mut reply) = (data.filter(|_| answer.is_ok()), Self::new(id, answer, modern, hold));
-        if let Some(data) = data {
-            let start = &reply.json[..reply.json.len() - "}}".len()];
-            reply.json = [start, r#","structuredContent":"#, data.get(), "}}"].concat();
-        }
-        reply
+            if is_first_text { result["content"][0]["text"].as_str() } else { dense.as_ref().map(JsonText::get) };
+        let json = response(id, "result", &result, data);
+        let json = long_text.map(|long| long.restore(&json, is_first_text)).unwrap_or(json);
+        Self { json, hold, is_bad_request: false }
     }
 
     /// The reply as `frame` makes it ready to send. Its memory stays counted for as long as these bytes last.
-    pub(super) fn into_bytes(self, frame: impl FnOnce(String) -> Bytes) -> Bytes {
+    pub(super) fn into_bytes(self, frame: impl FnOnce(Vec<u8>) -> Bytes) -> Bytes {
         held(frame(self.json), self.hold)
     }
+}
+
+/// A JSON-RPC response. `data` is JSON already, and becomes the outcome's structured content.
+fn response(id: &RequestId, field: &str, outcome: &Value, data: Option<&str>) -> Vec<u8> {
+    // The same data mostly stands in a text block too, with its escapes escaped.
+    let mut json = Vec::with_capacity(data.map_or(0, |data| data.len() * 5 / 2) + 1024);
+    json.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
+    // Writing to memory can't fail.
+    let _ = serde_json::to_writer(&mut json, id);
+    [",\"", field, "\":"].iter().for_each(|part| json.extend_from_slice(part.as_bytes()));
+    write_json(outcome, &mut json);
+    if let Some(data) = data {
+        json.pop();
+        [r#","structuredContent":"#, data, "}"].iter().for_each(|part| json.extend_from_slice(part.as_bytes()));
+    }
+    json.push(b'}');
+    json
 }
 
 /// Bytes that keep as much of a hold as they need.

@@ -27,7 +27,6 @@ mod vetting;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, any};
 use navigator_core::Navigator;
 pub use stdio::serve_stdio;
@@ -35,7 +34,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::hosts::Hosts;
 use self::refusal::Refusal;
-use self::route::Route;
+pub(crate) use self::route::Route;
 use crate::tokens::TokenVerifier;
 
 /// The MCP endpoint of an engine, as an axum route.
@@ -99,7 +98,7 @@ impl Endpoint {
     /// The route, to mount under any path.
     pub fn route<S: Clone + Send + Sync + 'static>(&self) -> MethodRouter<S> {
         let route = Arc::new(Route::new(self.clone()));
-        any(async move |request| route.serve(request).await.unwrap_or_else(IntoResponse::into_response))
+        any(move |request| route.answer(request))
     }
 
     /// The routes where people come with a token: `/mcp/{project}/{navigator}` for each navigator that has

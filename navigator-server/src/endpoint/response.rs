@@ -50,7 +50,7 @@ impl Step {
     pub(super) fn into_event(self, fields: &str) -> Option<Bytes> {
         match self {
             Self::Message(json) => Some(event(fields, json.as_bytes())),
-            Self::Done(reply) => Some(reply.into_bytes(|json| event(fields, json.as_bytes()))),
+            Self::Done(reply) => Some(reply.into_bytes(|json| event(fields, &json))),
             // A session has turned its questions into messages, and nobody else is asked any.
             Self::Question(_) => None,
         }

@@ -26,7 +26,7 @@ use super::sessions::{self, Session, Sessions};
 use super::{Endpoint, Refusal, batch, identity, response, vetting};
 use crate::throttle::Throttle;
 
-pub(super) struct Route {
+pub(crate) struct Route {
     pub(super) endpoint: Endpoint,
     pub(super) throttle: Throttle,
     sessions: Option<Sessions>,
@@ -50,7 +50,7 @@ fn broken_off(error: &(dyn std::error::Error + 'static)) -> Refusal {
 }
 
 impl Route {
-    pub(super) fn new(endpoint: Endpoint) -> Self {
+    pub(crate) fn new(endpoint: Endpoint) -> Self {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_json_response(true)
@@ -69,11 +69,14 @@ impl Route {
         }
     }
 
-    pub(super) async fn serve(self: &Arc<Self>, request: Request) -> Result<Response, Refusal> {
+    pub(crate) async fn answer(self: Arc<Self>, request: Request) -> Response {
         let (mut parts, body) = request.into_parts();
-        self.check_site(&parts)?;
-        let caller = identity::caller(&self.endpoint.navigator, &self.throttle, &mut parts).await?;
-        self.serve_caller(caller, parts, body).await
+        let serving = async {
+            self.check_site(&parts)?;
+            let caller = identity::caller(&self.endpoint.navigator, &self.throttle, &mut parts).await?;
+            self.serve_caller(caller, parts, body).await
+        };
+        serving.await.unwrap_or_else(IntoResponse::into_response)
     }
 
     pub(super) fn check_site(&self, request: &Parts) -> Result<(), Refusal> {

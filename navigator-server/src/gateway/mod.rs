@@ -7,7 +7,6 @@ mod first_keys;
 mod listener;
 mod models;
 mod reload;
-mod repoll;
 mod routes;
 mod stored_definitions;
 
@@ -116,7 +115,8 @@ impl GatewayBuilder {
         let (socket, address) = bind((Ipv4Addr::LOCALHOST, 0).into()).await?;
         let mut gateway = self.assemble(format!("http://{address}"), true).await?;
         let pages = Pages::new(gateway.navigator.clone(), gateway.links.clone(), BrowserIdentity::unverified());
-        gateway.listener = Some(Listener::start(socket, None, routes::under_hosts(pages.router(), &[]), &limits));
+        let routes = routes::Routes::new(None, routes::under_hosts(pages.router(), &[]));
+        gateway.listener = Some(Listener::start(socket, None, routes, &limits));
         Ok(gateway)
     }
 

@@ -1,24 +1,50 @@
 //! Which route is served by what.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use futures::FutureExt;
+use futures::future::Either;
 use http::StatusCode;
 use navigator_core::{Navigator, Result, Secret};
 use serde_json::json;
+use tower::Service;
 
 use super::Gateway;
 use crate::admin::condition::SharedCondition;
 use crate::admin::{Admin, ConsoleSignIn, Metrics};
 use crate::config::settings::Settings;
 use crate::connect::{AuthorizationServer, BrowserIdentity, BrowserSessions, Pages};
-use crate::endpoint::Endpoint;
 use crate::endpoint::hosts::Hosts;
+use crate::endpoint::{Endpoint, Route};
 use crate::tokens::{Resource, TokenVerifier};
+
+/// All that a listener serves.
+#[derive(Clone)]
+pub(super) struct Routes {
+    /// Nearly every request is for `/mcp`, which is spared the router's copies and boxes.
+    mcp: Option<Arc<Route>>,
+    others: Router,
+}
+
+impl Routes {
+    pub(super) fn new(endpoint: Option<&Endpoint>, others: Router) -> Self {
+        // This turns each handler into a service once, and not for every request.
+        Self { mcp: endpoint.map(|endpoint| Route::new(endpoint.clone()).into()), others: others.with_state(()) }
+    }
+
+    pub(super) fn answer(&self, request: Request) -> impl Future<Output = Result<Response, Infallible>> + use<> {
+        match self.mcp.as_ref().filter(|_| matches!(request.uri().path(), "/mcp" | "/mcp/")) {
+            Some(mcp) => Either::Left(mcp.clone().answer(request).map(Ok)),
+            None => Either::Right(self.others.clone().call(request)),
+        }
+    }
+}
 
 impl Gateway {
     /// The URL of each navigator that has `members`, which is all that they need to put in a client.
@@ -37,7 +63,7 @@ pub(super) fn all(
     settings: &Settings,
     admin_token: Secret,
     metrics: Arc<Metrics>,
-) -> Result<(Router, Endpoint)> {
+) -> Result<(Routes, Endpoint)> {
     let navigator = &gateway.navigator;
     let mut hosts = settings.allowed_hosts.clone();
     hosts.extend(url::Url::parse(&gateway.url).ok().and_then(|url| url.host_str().map(str::to_owned)));
@@ -75,16 +101,13 @@ pub(super) fn all(
         verifiers.push(issuer.clone().verifier(gateway.store.clone())?);
     }
     // Probes and scrapers come by address, so the health and admin routes answer under any name.
-    let mcp = endpoint.route();
-    let routes = Router::new()
-        .route("/mcp", mcp.clone())
-        .route("/mcp/", mcp)
+    let others = Router::new()
         .merge(endpoint.member_routes(&gateway.url, verifiers))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness).with_state((navigator.clone(), gateway.condition.clone())))
         .merge(admin.router())
         .merge(under_hosts(pages, &hosts));
-    Ok((routes, endpoint))
+    Ok((Routes::new(Some(&endpoint), others), endpoint))
 }
 
 fn allowed(names: &[String]) -> Hosts {

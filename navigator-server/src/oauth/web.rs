@@ -117,7 +117,7 @@ fn builder() -> ClientBuilder {
         .pool_max_idle_per_host(0)
 }
 
-pub(crate) fn is_proxied(url: &Url) -> bool {
+fn is_proxied(url: &Url) -> bool {
     site(url).parse().is_ok_and(|uri| Matcher::from_system().intercept(&uri).is_some())
 }
 
@@ -134,7 +134,7 @@ fn failure(url: &Url, error: reqwest::Error) -> Error {
 struct PrivateAddress;
 
 /// The addresses that it checks are the ones that are connected to, so a name can't change its answer in between.
-pub(crate) struct PublicOnly;
+struct PublicOnly;
 
 impl Resolve for PublicOnly {
     fn resolve(&self, name: Name) -> Resolving {
@@ -142,7 +142,7 @@ impl Resolve for PublicOnly {
     }
 }
 
-async fn public_addresses(host: &str) -> Result<Vec<SocketAddr>, navigator_core::BoxError> {
+pub(crate) async fn public_addresses(host: &str) -> Result<Vec<SocketAddr>, navigator_core::BoxError> {
     let addresses: Vec<_> = tokio::net::lookup_host((host, 0)).await?.collect();
     if addresses.iter().all(|address| is_public(address.ip())) { Ok(addresses) } else { Err(PrivateAddress.into()) }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use navigator_core::flight::JsonText;
+use navigator_core::flight::{JsonText, LongText};
 use navigator_core::ports::UpstreamCall;
 use rmcp::model::{CancelledNotificationMethod, ConstString, DiscoverRequestMethod, InitializeResultMethod};
 use serde::Serialize;
@@ -66,6 +66,10 @@ impl Exchange {
             answer = &mut self.transfer => answer,
             Some(question) = async { self.questions.as_mut()?.recv().await } => return Step::Question(question),
         };
+        if matches!(self.link.wire, Wire::Sse(_)) && answer.is_ok() {
+            // The answer can overtake the response to its POST, whose socket is kept only if that is read.
+            (&mut self.transfer).now_or_never();
+        }
         self.running = false;
         Step::Answer(answer)
     }
@@ -89,9 +93,10 @@ impl Exchange {
         }
     }
 
-    /// The structured content that was kept out of the answer.
-    pub(crate) fn dense_data(&self) -> Option<JsonText> {
-        self.link.pending.lock().call(self.id)?.dense_data.take()
+    /// The structured content and the text that were kept out of the answer.
+    pub(crate) fn unparsed(&self) -> (Option<JsonText>, Option<Box<LongText>>) {
+        let mut pending = self.link.pending.lock();
+        pending.call(self.id).map(|call| (call.dense_data.take(), call.long_text.take())).unwrap_or_default()
     }
 
     /// Why a request that the server made during this call was refused.

@@ -138,3 +138,18 @@ async fn the_list_of_keys_says_when_each_was_last_used() {
     let cells = |row| listed.lines().nth(row).unwrap().split_whitespace().skip(5).collect::<Vec<_>>().join(" ");
     assert_eq!([cells(1), cells(2)], [format!("{}Z used", &first[..19]), "never idle".to_owned()]);
 }
+
+#[tokio::test]
+async fn the_sign_in_link_sets_a_cookie_for_tls_alone_where_the_public_url_has_it() {
+    for (public_url, is_secure) in [("https://localhost:8443", true), ("http://localhost:8080", false)] {
+        let mut files = Gateway::prepare(&format!("public_url = \"{public_url}\"\n{NO_MODEL}"));
+        let config = navigator_server::config::Config::load(files.path("navigator.toml")).unwrap();
+        let gateway = navigator_server::gateway::Gateway::builder(config).serve().await.unwrap();
+        files.url = format!("http://{}", gateway.address().unwrap());
+        let link = gateway.sign_in_link().await.unwrap();
+        let entered = files.request(Method::GET, link.expose().strip_prefix(public_url).unwrap()).send().await.unwrap();
+        gateway.shutdown().await;
+        let cookie = entered.headers()["set-cookie"].to_str().unwrap();
+        assert_eq!(cookie.split("; ").any(|attribute| attribute == "Secure"), is_secure);
+    }
+}

@@ -4,9 +4,9 @@ use nix::sys::signal::Signal;
 use reqwest::{Certificate, Client};
 use tokio::io::AsyncReadExt;
 
-use super::refusal;
+use super::{refusal, reload};
 use crate::support::agent::Agent;
-use crate::support::gateway::{Gateway, KEY, NO_MODEL, eventually, navigator};
+use crate::support::gateway::{ADMIN_TOKEN, Gateway, KEY, NO_MODEL, eventually, navigator};
 
 const TLS: &str = "tls = { certificate = \"cert.pem\", key = \"key.pem\" }\nlimits.client_timeout = \"2s\"\n";
 
@@ -45,4 +45,31 @@ async fn a_reload_takes_a_new_certificate_and_keeps_the_old_one_over_a_bad_file(
         .await;
     assert!(is_served(&second).await);
     assert_eq!(silent.read(&mut [0; 16]).await.unwrap_or_default(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reload_follows_a_moved_certificate_and_names_each_part_that_it_could_not_take() {
+    let config = |folder: &str, key: &str| {
+        let tls = format!("tls = {{ certificate = \"{folder}cert.pem\", key = \"{folder}key.pem\" }}");
+        format!("encryption_keys = [\"{}\"]\n{NO_MODEL}{tls}\n{}", key.repeat(40), navigator(""))
+    };
+    let mut gateway = Gateway::prepare(&config("", "a"));
+    issue(&gateway);
+    gateway.spawn().await;
+    let client = issue(&gateway);
+    std::fs::create_dir(gateway.path("new")).unwrap();
+    for file in ["cert.pem", "key.pem"] {
+        std::fs::rename(gateway.path(file), gateway.path("new").join(file)).unwrap();
+    }
+    let failure = async || {
+        let status = client.get(format!("{}/api/status", gateway.url.replace("http:", "https:")));
+        let status: serde_json::Value = status.bearer_auth(ADMIN_TOKEN).send().await.unwrap().json().await.unwrap();
+        status["failed_reload"]["message"].as_str().map(str::to_owned)
+    };
+    reload(&gateway, &config("new/", "a")).await;
+    assert_eq!(failure().await, None);
+
+    reload(&gateway, &config("gone/", "b")).await;
+    let both = failure().await.unwrap();
+    assert!(both.contains("certificate stays as it was") && both.contains("keys stay as they were"), "{both}");
 }

@@ -13,8 +13,11 @@ mod listing;
 mod pool;
 #[cfg(unix)]
 mod processes;
+#[cfg(target_os = "linux")]
+mod proxies;
 pub(crate) mod real_servers;
 mod results;
+mod sockets;
 mod sse;
 mod tls;
 

@@ -12,7 +12,7 @@ use super::{Client, assert_mentions, own_process};
 use crate::support::peer::Peer;
 
 /// Puts TLS for the name `localhost` in front of a peer, and returns the port and the certificate.
-async fn secure(peer: &Peer) -> (u16, String) {
+pub(super) async fn secure(peer: &Peer) -> (u16, String) {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let config = ServerConfig::builder_with_provider(Arc::new(crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()

@@ -6,6 +6,7 @@ mod fidelity;
 mod frameworks;
 mod input;
 mod listing_size;
+mod long_texts;
 mod memory;
 mod messages;
 mod notices;

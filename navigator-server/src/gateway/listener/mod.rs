@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::body::Body;
 use axum::extract::ConnectInfo;
 use futures::FutureExt;
 use hyper::server::conn::http1;
@@ -21,15 +21,15 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
-use tower::Service;
 
 use self::socket::{Socket, Stage};
 use self::strangers::{Strangers, Visitor};
-use super::repoll::repolled;
+use super::routes::Routes;
 use crate::config::settings::LimitSettings;
 use crate::config::tls::Tls;
 use crate::endpoint::identity::Connection;
 use crate::endpoint::pace::Paced;
+use crate::repoll::repolled;
 
 /// Longer than load balancers keep an idle connection, so that they are the ones to close it.
 const IDLE: Duration = Duration::from_secs(620);
@@ -48,7 +48,7 @@ pub(super) struct Listener {
 }
 
 impl Listener {
-    pub(super) fn start(socket: TcpListener, tls: Option<TlsAcceptor>, routes: Router, limits: &LimitSettings) -> Self {
+    pub(super) fn start(socket: TcpListener, tls: Option<TlsAcceptor>, routes: Routes, limits: &LimitSettings) -> Self {
         let (max_connections, timeout) = (limits.max_client_connections(), limits.client_timeout());
         let (connections, abort) = (TaskTracker::new(), CancellationToken::new());
         let listener = Self {
@@ -59,8 +59,6 @@ impl Listener {
             _abort_on_drop: abort.clone().drop_guard(),
         };
         let (draining, tls) = (listener.draining.clone(), listener.tls.clone());
-        // This turns each handler into a service once, and not for every request.
-        let routes = routes.with_state(());
         tokio::spawn(async move {
             let (strangers, mut count) = (Strangers::new(), 0);
             while let Some(accepted) = draining.run_until_cancelled(socket.accept()).await {
@@ -126,7 +124,7 @@ async fn serve(
     peer: SocketAddr,
     visitor: Arc<Visitor>,
     timeout: Duration,
-    routes: Router,
+    routes: Routes,
     draining: CancellationToken,
 ) {
     let socket = Socket::new(stream, timeout);
@@ -144,7 +142,8 @@ async fn serve(
         visitor.has_sent_request();
         request.extensions_mut().insert(ConnectInfo(peer));
         request.extensions_mut().insert::<Arc<dyn Connection>>(visitor.clone());
-        let (response, stage) = (routes.clone().call(request.map(|body| Paced::new(body, timeout))), stage.clone());
+        let (response, stage) =
+            (routes.answer(request.map(|body| Body::new(Paced::new(body, timeout)))), stage.clone());
         response.inspect(move |_| *stage.lock() = Stage::Idle)
     });
     let connection = http1::Builder::new()

@@ -76,7 +76,7 @@ impl Connection {
     async fn over_http(http: &HttpTransport, upstream: &Upstream, resources: &Arc<Resources>) -> Result<Self, Failure> {
         let (client, protocol) =
             (resources.http.for_server(&upstream.server, http.url.expose()).await?, upstream.server.protocol);
-        let endpoint = || Endpoint::new(client.clone(), http, upstream);
+        let endpoint = || Endpoint::new(&client, http, upstream);
         let over_sse = || async {
             let link = sse::open(endpoint()?, &upstream.account, resources).await?;
             Self::over_link(link, Protocol::Legacy, &upstream.server).await

@@ -7,12 +7,11 @@ use bytes::{Buf, Bytes};
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
 use futures::FutureExt;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use reqwest::Response;
 use tokio::task::coop::consume_budget;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use super::client::broken;
+use super::sockets::{Chunks, Response};
 use crate::upstream::failure::Failure;
 use crate::upstream::intake::Intake;
 
@@ -57,13 +56,13 @@ impl Body {
 
     /// The next piece, or `None` at the end.
     pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
-        let Some(inflater) = &mut self.inflater else { return self.response.chunk().await.map_err(broken) };
+        let Some(inflater) = &mut self.inflater else { return self.response.body_mut().next().await };
         let corrupt = |error| Failure::interrupted(format!("the server's compressed answer is not readable: {error}"));
         loop {
             // A little input can make a great deal of work.
             consume_budget().await;
             if inflater.input.is_empty() {
-                match self.response.chunk().await.map_err(broken)? {
+                match self.response.body_mut().next().await? {
                     Some(input) => inflater.input = input,
                     None => return inflater.finish().map(|()| None).map_err(corrupt),
                 }
@@ -81,7 +80,7 @@ impl Body {
         intake: &mut Intake<'_>,
     ) -> Result<Vec<u8>, Failure> {
         loop {
-            let announced = self.response.content_length().unwrap_or_default();
+            let announced = self.response.body().announced();
             if (bytes.len() as u64).saturating_add(announced) > limit as u64 {
                 return Err(Failure::too_large(limit));
             }
@@ -96,15 +95,21 @@ impl Body {
     }
 
     /// Reads to the end without holding up the caller. A socket with an unread body would be closed.
-    pub(super) fn release(mut self, tasks: &TaskTracker) {
-        if !matches!(self.response.chunk().now_or_never(), Some(Ok(None))) {
-            tasks.spawn(discard(self.response));
+    pub(super) fn release(self, tasks: &TaskTracker) {
+        if let Some(rest) = discard_what_has_come(self.response.into_body()) {
+            tasks.spawn(discard(rest));
         }
     }
 }
 
-pub(super) async fn discard(mut response: Response) {
-    let _ = timeout(DRAIN_TIMEOUT, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+pub(super) async fn discard(mut body: Chunks) {
+    let _ = timeout(DRAIN_TIMEOUT, async { while let Ok(Some(_)) = body.next().await {} }).await;
+}
+
+/// Looks for the end without waiting, and hands the body back if that is not there yet.
+pub(super) fn discard_what_has_come(mut body: Chunks) -> Option<Chunks> {
+    let has_ended = matches!(body.next().now_or_never(), Some(Ok(None)));
+    (!has_ended).then_some(body)
 }
 
 struct Inflater {

@@ -9,10 +9,10 @@ use navigator_core::ports::{Upstream, UpstreamErrorKind};
 use navigator_core::{HttpTransport, Placement, Secret};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::Client;
 use rmcp::model::ProtocolVersion;
 use url::Url;
 
+use super::client::{Client, Target};
 use super::cookies::Cookies;
 use super::mirror;
 use super::request::HttpRequest;
@@ -22,6 +22,8 @@ use crate::upstream::message::Request;
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+/// How many a POST usually adds to those of its connection.
+const ADDED_HEADERS: usize = 7;
 
 /// Percent-encodes a value so that it stays one path segment or query value.
 fn encode_component(value: &str) -> String {
@@ -30,8 +32,7 @@ fn encode_component(value: &str) -> String {
 }
 
 pub(crate) struct Endpoint {
-    client: Client,
-    url: Url,
+    target: Arc<Target>,
     /// The credential's query parameters, by name and as encoded pairs.
     query: Vec<(String, String)>,
     /// Sent with every request. The session id, the revision and the latest token are kept here too.
@@ -42,7 +43,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) fn new(client: Client, http: &HttpTransport, upstream: &Upstream) -> Result<Self, Failure> {
+    pub(crate) fn new(client: &Client, http: &HttpTransport, upstream: &Upstream) -> Result<Self, Failure> {
         let mut url = Url::parse(http.url.expose())
             .map_err(|error| Failure::unreachable(format!("the server's `url` is not valid: {error}")))?;
         let (mut headers, mut query) = (HeaderMap::new(), Vec::new());
@@ -79,15 +80,17 @@ impl Endpoint {
             }
             set_header(&mut headers, name, user.as_str())?;
         }
-        let url = with_query(url, &query);
+        let target = client.target(with_query(url, &query))?;
         let (headers, cookies) = (Mutex::new(headers), Arc::default());
-        Ok(Self { client, url, query, headers, cookies, modern: false.into(), established: false.into() })
+        Ok(Self { target, query, headers, cookies, modern: false.into(), established: false.into() })
     }
 
     /// The endpoint that an HTTP+SSE server names for messages.
     pub(crate) fn moved_to(self, reference: &str) -> Result<Self, Failure> {
-        match self.url.join(reference) {
-            Ok(url) if url.origin() == self.url.origin() => Ok(Self { url: with_query(url, &self.query), ..self }),
+        match self.target.url.join(reference) {
+            Ok(url) if url.origin() == self.target.url.origin() => {
+                Ok(Self { target: self.target.client.target(with_query(url, &self.query))?, ..self })
+            }
             _ => Err(Failure::unreachable("the server's `endpoint` event leads to another origin, which is refused")),
         }
     }
@@ -95,7 +98,7 @@ impl Endpoint {
     /// The URL and the headers, with the credential in place.
     #[cfg(feature = "openapi")]
     pub(crate) fn into_parts(self) -> (Url, HeaderMap) {
-        (self.url, self.headers.into_inner())
+        (self.target.url.clone(), self.headers.into_inner())
     }
 
     /// The same for another URL, which the caller has found to have this one's origin.
@@ -150,7 +153,9 @@ impl Endpoint {
             if let Some(token) = request.and_then(|request| request.token) {
                 set_token(&mut shared, token);
             }
-            shared.clone()
+            let mut headers = HeaderMap::with_capacity(shared.len() + ADDED_HEADERS);
+            headers.extend(shared.iter().map(|(name, value)| (name.clone(), value.clone())));
+            headers
         };
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -164,8 +169,9 @@ impl Endpoint {
                 }
             }
         }
-        let HttpRequest { builder, cookies } = self.request(Method::POST, headers);
-        HttpRequest { builder: builder.body(body), cookies }
+        let mut post = self.request(Method::POST, headers);
+        post.body = body.into();
+        post
     }
 
     /// Asks for an event stream, from the given event on.
@@ -185,8 +191,9 @@ impl Endpoint {
 
     fn request(&self, method: Method, mut headers: HeaderMap) -> HttpRequest {
         self.cookies.add_to(&mut headers);
-        let builder = self.client.request(method, self.url.clone()).headers(headers);
-        HttpRequest { builder, cookies: self.cookies.clone() }
+        let mut request = HttpRequest::new(method, self.target.clone(), headers);
+        request.cookies = Some(self.cookies.clone());
+        request
     }
 }
 

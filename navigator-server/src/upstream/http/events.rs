@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderValue;
-use reqwest::Response;
 use rmcp::model::ErrorCode;
 use tokio_util::task::TaskTracker;
 
 use super::body::Body;
 use super::event_parser::{Event, EventParser};
+use super::sockets::Response;
 use crate::upstream::failure::Failure;
 use crate::upstream::intake::Intake;
 use crate::upstream::message;

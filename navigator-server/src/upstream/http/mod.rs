@@ -3,6 +3,7 @@
 mod body;
 mod client;
 mod cookies;
+mod dial;
 mod endpoint;
 mod event_parser;
 mod events;
@@ -10,6 +11,7 @@ mod mirror;
 mod refusal;
 mod reply;
 mod request;
+mod sockets;
 
 pub(crate) use self::client::SharedClient;
 pub(crate) use self::endpoint::Endpoint;
@@ -19,4 +21,4 @@ pub(crate) use self::refusal::wait_time;
 pub(crate) use self::reply::Reply;
 pub(crate) use self::request::HttpRequest;
 #[cfg(feature = "openapi")]
-pub(crate) use self::{body::Body, refusal::refusal};
+pub(crate) use self::{body::Body, client::Client, refusal::refusal, sockets::Response};

@@ -5,11 +5,11 @@ use std::time::Duration;
 use http::StatusCode;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use navigator_core::ports::UpstreamErrorKind;
-use reqwest::Response;
 use rmcp::model::ErrorCode;
 use serde_json::Value;
 
 use super::body::Body;
+use super::sockets::Response;
 use crate::upstream::failure::Failure;
 
 const MAX_ERROR_BYTES: usize = 256 * 1024;

@@ -1,9 +1,8 @@
 //! Tells a JSON reply from an event stream, by what it holds and not by its label.
 
-use reqwest::Response;
-
 use super::body::Body;
 use super::events::{Events, ended_early};
+use super::sockets::Response;
 use crate::upstream::failure::Failure;
 use crate::upstream::intake::Intake;
 use crate::upstream::message::BYTE_ORDER_MARK;

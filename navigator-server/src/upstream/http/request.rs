@@ -2,24 +2,35 @@
 
 use std::sync::Arc;
 
-use reqwest::{RequestBuilder, Response};
+use bytes::Bytes;
+use http::header::LOCATION;
+use http::{HeaderMap, Method, StatusCode};
+use http_body_util::Full;
 
 use super::body;
-use super::client::{broken, cause};
+use super::client::Target;
 use super::cookies::Cookies;
 use super::refusal::refusal;
+use super::sockets::Response;
 use crate::upstream::failure::Failure;
 
+const MAX_REDIRECTS: usize = 5;
+
 pub(crate) struct HttpRequest {
-    pub(super) builder: RequestBuilder,
+    target: Arc<Target>,
+    method: Method,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
     /// Takes the cookies that the response sets.
-    pub(super) cookies: Arc<Cookies>,
+    pub(super) cookies: Option<Arc<Cookies>>,
 }
 
 impl HttpRequest {
-    #[cfg(feature = "openapi")]
-    pub(crate) fn without_cookies(builder: RequestBuilder) -> Self {
-        Self { builder, cookies: Arc::default() }
+    pub(crate) fn new(method: Method, target: Arc<Target>, mut headers: HeaderMap) -> Self {
+        for (name, value) in &target.usual_headers {
+            headers.entry(name).or_insert_with(|| value.clone());
+        }
+        Self { target, method, headers, body: Bytes::new(), cookies: None }
     }
 
     /// Returns the response if it has a success status.
@@ -29,21 +40,35 @@ impl HttpRequest {
     }
 
     /// Returns the response, whatever its status.
-    pub(crate) async fn respond(self) -> Result<Response, Failure> {
-        let response = self.builder.send().await.map_err(|error| {
-            if error.is_connect() || error.is_builder() {
-                Failure::unreachable(format!("could not connect to the server: {}", cause(error)))
-            } else {
-                broken(error)
-            }
-        })?;
-        self.cookies.keep(response.headers());
-        Ok(response)
+    pub(crate) async fn respond(mut self) -> Result<Response, Failure> {
+        let mut redirects = 0;
+        loop {
+            let mut request = http::Request::new(Full::new(self.body.clone()));
+            *request.method_mut() = self.method.clone();
+            *request.uri_mut() = self.target.uri.clone();
+            *request.headers_mut() = self.headers.clone();
+            let response = self.target.client.sockets.send(request).await?;
+            let Some(next) = self.next_target(&response).filter(|_| redirects < MAX_REDIRECTS) else {
+                self.cookies.inspect(|cookies| cookies.keep(response.headers()));
+                return Ok(response);
+            };
+            (self.target, redirects) = (next, redirects + 1);
+            body::discard_what_has_come(response.into_body());
+        }
+    }
+
+    /// Credentials stay with their origin, which a client can't leave. Only these two statuses keep a POST what it is.
+    fn next_target(&self, response: &Response) -> Option<Arc<Target>> {
+        if !matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
+            return None;
+        }
+        let location = str::from_utf8(response.headers().get(LOCATION)?.as_bytes()).ok()?;
+        self.target.client.target(self.target.url.join(location).ok()?).ok()
     }
 
     /// Sends a message whose answer, if it has one, comes another way.
     pub(crate) async fn deliver(self) -> Result<(), Failure> {
-        body::discard(self.send().await?).await;
+        body::discard(self.send().await?.into_body()).await;
         Ok(())
     }
 }

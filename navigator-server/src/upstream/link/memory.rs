@@ -1,6 +1,8 @@
 //! Parses a server's message within the memory budget, and hands its bytes to the call that it answers.
 
-use navigator_core::flight::{DENSE, JsonText, Reservation, Shape};
+use std::borrow::Cow;
+
+use navigator_core::flight::{DENSE, JsonText, Place, Reservation, Shape};
 
 use super::Link;
 use crate::upstream::failure::Failure;
@@ -19,17 +21,43 @@ impl Memory for Link {
 
 impl Link {
     /// The messages in a line, an event or a body.
-    pub(crate) async fn parse(&self, text: &[u8], intake: Intake<'_>) -> Vec<Incoming> {
+    pub(crate) async fn parse(&self, text: Cow<'_, [u8]>, intake: Intake<'_>) -> Vec<Incoming> {
         if text.len() <= UNMEASURED_BYTES {
-            return message::parse(text);
+            return message::parse(&text);
         }
         Box::pin(self.parse_large(text, intake)).await
     }
 
-    async fn parse_large(&self, text: &[u8], mut intake: Intake<'_>) -> Vec<Incoming> {
-        let Some(limit) = self.pending.lock().trip(intake.stream).map(|trip| trip.max_tree_bytes) else {
-            return message::parse(text);
+    /// Takes the text if it is an answer that is nearly all one string, which its call may pass on unread.
+    fn parse_around_long_text(&self, text: &mut Cow<'_, [u8]>, intake: &Intake<'_>) -> Option<Vec<Incoming>> {
+        let (place, marked) = Place::find(text)?;
+        let messages = message::parse(&marked);
+        let [Incoming::Answer { id: Some(id), answer: Ok(result) }] = &messages[..] else { return None };
+        self.pending.lock().trip(Some(*id)).filter(|trip| trip.takes_long_text(&place, result))?;
+        let long = place.take(std::mem::take(text).into_owned()).map_err(|whole| *text = whole.into()).ok()?;
+        let mut pending = self.pending.lock();
+        let Some(call) = pending.unanswered_call(*id).filter(|call| call.long_text.is_none()) else {
+            return Some(Vec::new());
         };
+        call.long_text = Some(long.into());
+        call.trip.as_ref().zip(intake.reservation.as_ref()).inspect(|(trip, read)| trip.reply.take_over(read));
+        drop(pending);
+        Some(messages)
+    }
+
+    async fn parse_large(&self, mut text: Cow<'_, [u8]>, mut intake: Intake<'_>) -> Vec<Incoming> {
+        let trip = self.pending.lock().trip(intake.stream);
+        let Some((limit, may_be_long)) = trip.map(|trip| (trip.max_tree_bytes, trip.may_take_long_text(text.len())))
+        else {
+            return message::parse(&text);
+        };
+        if may_be_long {
+            intake.make_room(text.len(), 0).await;
+            if let Some(messages) = self.parse_around_long_text(&mut text, &intake) {
+                return messages;
+            }
+        }
+        let text = &*text;
         let (mut tree_bytes, mut apart) = (Shape::most_tree_bytes(text), None);
         if tree_bytes > DENSE {
             intake.make_room(text.len(), 0).await;
@@ -54,7 +82,7 @@ impl Link {
         for message in &messages {
             if let Incoming::Answer { id, .. } = message
                 && let Some(id) = id.or(intake.stream)
-                && let Some(call) = self.pending.lock().call(id)
+                && let Some(call) = self.pending.lock().unanswered_call(id)
             {
                 call.dense_data = data.take();
                 call.trip.as_ref().zip(intake.reservation.as_ref()).inspect(|(trip, read)| trip.reply.take_over(read));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use navigator_core::flight::{JsonText, Trip};
+use navigator_core::flight::{JsonText, LongText, Trip};
 use navigator_core::ports::{UpstreamCall, UpstreamErrorKind};
 use navigator_core::{Caller, JsonObject, LogSink, ProgressSink};
 use tokio::sync::{mpsc, oneshot};
@@ -56,6 +56,8 @@ pub(crate) struct Call {
     pub(crate) trip: Option<Arc<Trip>>,
     /// Its result's structured content, if that was too dense to be parsed with the rest.
     pub(crate) dense_data: Option<JsonText>,
+    /// Likewise the tail of its text.
+    pub(crate) long_text: Option<Box<LongText>>,
 }
 
 impl Call {
@@ -75,6 +77,7 @@ impl Call {
                 parked: false,
                 trip: call.trip.clone(),
                 dense_data: None,
+                long_text: None,
             },
             inbox,
         )
@@ -127,6 +130,11 @@ impl Pending {
 
     pub(crate) fn call(&mut self, id: u64) -> Option<&mut Call> {
         self.requests.get_mut(&id)?.call.as_mut()
+    }
+
+    /// A second answer to one request is ignored, and must leave no part of itself with the first.
+    pub(crate) fn unanswered_call(&mut self, id: u64) -> Option<&mut Call> {
+        self.requests.get_mut(&id).filter(|request| request.answer.is_some())?.call.as_mut()
     }
 
     /// The share of the memory budget of the call that a stream belongs to, or of any call for a stream that all share.

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::header::CONTENT_TYPE;
-use reqwest::RequestBuilder;
+use futures::{FutureExt, TryStreamExt};
 use reqwest::multipart::{Form, Part};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -98,12 +97,8 @@ impl Body {
         Ok(Some((Self { kind, media_type: media_type.to_owned(), fields }, schema)))
     }
 
-    pub(super) fn attach(
-        &self,
-        request: RequestBuilder,
-        body: &RawValue,
-        supplied: &Supplied,
-    ) -> Result<RequestBuilder, String> {
+    /// The media type and the bytes.
+    pub(super) fn encode(&self, body: &RawValue, supplied: &Supplied) -> Result<(String, Vec<u8>), String> {
         let value = || serde_json::from_str::<Value>(body.get()).map_err(|error| format!("`body`: {error}"));
         let fields = || match value()? {
             Value::Object(fields) => Ok(fields),
@@ -133,10 +128,13 @@ impl Body {
                         form = form.part(name.clone(), self.part(&name, item)?);
                     }
                 }
-                return Ok(request.multipart(form));
+                let media_type = format!("multipart/form-data; boundary={}", form.boundary());
+                // Every part is in memory, so nothing is waited for.
+                let bytes = form.into_stream().map_ok(Vec::from).try_concat().now_or_never().and_then(Result::ok);
+                return Ok((media_type, bytes.ok_or("the form can't be written")?));
             }
         };
-        Ok(request.header(CONTENT_TYPE, &self.media_type).body::<Vec<u8>>(bytes))
+        Ok((self.media_type.clone(), bytes))
     }
 
     fn part(&self, name: &str, value: &Value) -> Result<Part, String> {

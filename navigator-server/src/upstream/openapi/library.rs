@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::{HeaderMap, Method};
 use navigator_core::ports::{Upstream, UpstreamErrorKind};
 use navigator_core::{Account, ApiDocument, Digest, HttpTransport, OpenApi, Owner, Server};
 use parking_lot::Mutex;
@@ -118,11 +118,11 @@ impl Source<'_> {
         let client = self.clients.for_server(&self.upstream.server, location.as_str()).await?;
         let is_own = self.is_on_the_service();
         let (url, headers) = match is_own {
-            true => Endpoint::new(client.clone(), self.http, self.upstream)?.for_same_origin(location),
+            true => Endpoint::new(&client, self.http, self.upstream)?.for_same_origin(location),
             false => (location, HeaderMap::new()),
         };
         let fetch = async {
-            let response = HttpRequest::without_cookies(client.get(url).headers(headers)).send().await?;
+            let response = HttpRequest::new(Method::GET, client.target(url)?, headers).send().await?;
             Body::of(response)?.read_to_end(Vec::new(), self.limit, &mut Intake::default()).await
         };
         fetch.await.map_err(|mut failure| {

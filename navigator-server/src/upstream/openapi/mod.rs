@@ -26,7 +26,7 @@ use self::document::Document;
 use self::library::{Library, Source};
 use self::supplied::Supplied;
 use super::failure::Failure;
-use super::http::{Endpoint, HttpRequest};
+use super::http::Endpoint;
 use super::limits::ConnectorLimits;
 use super::resources::Resources;
 
@@ -54,15 +54,15 @@ impl Apis {
         let gone = || Failure::rejected(ErrorCode::METHOD_NOT_FOUND, "the API's document no longer has this operation");
         let operation = api.operations.get(call.tool.name()).ok_or_else(gone)?;
         let client = source.clients.for_server(&call.upstream.server, source.http.url.expose()).await?;
-        let endpoint = Endpoint::new(client.clone(), source.http, &call.upstream)?;
+        let endpoint = Endpoint::new(&client, source.http, &call.upstream)?;
         let base = match named_base(&source, &api)? {
             Some(base) => endpoint.for_same_origin(base),
             None => endpoint.into_parts(),
         };
         let supplied = Supplied::by(&call.upstream.server, source.http);
-        let request = request::build(client, base, operation, &supplied, call)
+        let request = request::build(&client, base, operation, &supplied, call)
             .map_err(|problem| Failure::rejected(ErrorCode::INVALID_PARAMS, problem))?;
-        let response = HttpRequest::without_cookies(request).respond().await?;
+        let response = request.respond().await?;
         // An earlier trip's reply must not hold up this one.
         call.trip.iter().for_each(|trip| trip.reply.shrink_to(0));
         response::read(response, source.limit, call.trip.as_deref()).await.map(CallOutcome::Complete)

@@ -7,7 +7,6 @@ use http::{HeaderMap, HeaderValue};
 use navigator_core::flight::Arguments;
 use navigator_core::ports::UpstreamCall;
 use percent_encoding::percent_decode_str;
-use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use url::Url;
@@ -15,6 +14,7 @@ use url::Url;
 use super::operation::{BODY, Operation, Place};
 use super::style::{self, Names, escape};
 use super::supplied::Supplied;
+use crate::upstream::http::{Client, HttpRequest};
 
 /// `url` and `headers` are the API's base and what every request carries, with the account's credential in place.
 pub(super) fn build(
@@ -23,7 +23,7 @@ pub(super) fn build(
     operation: &Operation,
     supplied: &Supplied,
     call: &UpstreamCall,
-) -> Result<RequestBuilder, String> {
+) -> Result<HttpRequest, String> {
     // A body is sent as it was written, without becoming a tree.
     let text = serde_json::to_string(&Arguments(&call.arguments, call.trip.as_deref())).map_err(|it| it.to_string())?;
     let mut given: HashMap<String, &RawValue> = serde_json::from_str(&text).map_err(|it| it.to_string())?;
@@ -72,11 +72,16 @@ pub(super) fn build(
     if let Some(unknown) = given.keys().min() {
         return Err(format!("this tool has no parameter `{unknown}`"));
     }
-    let request = client.request(operation.method.clone(), url).headers(headers);
-    match body.filter(|(_, given)| given.get() != "null") {
-        Some((body, given)) => body.attach(request, given, supplied),
-        None => Ok(request),
+    let target = client.target(url).map_err(|failure| failure.error.message)?;
+    let mut request = HttpRequest::new(operation.method.clone(), target, headers);
+    if let Some((body, given)) = body.filter(|(_, given)| given.get() != "null") {
+        let (media_type, bytes) = body.encode(given, supplied)?;
+        let media_type =
+            media_type.try_into().map_err(|_| "the document gives the body a media type that is not valid")?;
+        request.headers.insert(CONTENT_TYPE, media_type);
+        request.body = bytes.into();
     }
+    Ok(request)
 }
 
 /// Whether a step is `.` or `..`, also to a service that decodes a path twice or drops what follows a `;`.

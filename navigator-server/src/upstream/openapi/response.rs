@@ -5,11 +5,10 @@ use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
 use navigator_core::ToolResult;
 use navigator_core::flight::{Reservation, Trip};
-use reqwest::Response;
 use serde_json::json;
 
 use crate::upstream::failure::Failure;
-use crate::upstream::http::{Body, refusal};
+use crate::upstream::http::{Body, Response, refusal};
 use crate::upstream::intake::{Intake, Memory};
 
 /// These say where a new thing is, or how to get the next page.

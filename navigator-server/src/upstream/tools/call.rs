@@ -184,10 +184,12 @@ pub(crate) async fn await_outcome(
     if matches!(outcome, Ok(CallOutcome::Task(_))) && call.context.tasks != TaskUse::Accept {
         return Err(Failure::interrupted("the server's result is of type \"task\", which it was not offered"));
     }
-    if let (Ok(CallOutcome::Complete(result)), Some(trip)) = (&mut outcome, &call.trip)
-        && let Some(data) = exchange.dense_data()
-    {
-        Box::pin(add_dense_data(result, data, trip)).await?;
+    if let (Ok(CallOutcome::Complete(result)), Some(trip)) = (&mut outcome, &call.trip) {
+        let data;
+        (data, result.long_text) = exchange.unparsed();
+        if let Some(data) = data {
+            Box::pin(add_dense_data(result, data, trip)).await?;
+        }
     }
     // Servers rarely pass on why their request was refused.
     match &mut outcome {

@@ -23,7 +23,7 @@ pub(super) async fn relay(
     loop {
         let mut intake = Intake::new(&**link, request);
         let Some(event) = events.next(position, &mut intake).await? else { break };
-        let messages = link.parse(&event.data, intake).await;
+        let messages = link.parse(event.data[..].into(), intake).await;
         last_is_garbled = messages.is_empty() && event.data.starts_with(b"{") && !message::is_json(&event.data);
         if let Some(answer) = route(link, messages, request) {
             return Ok(Some(answer));

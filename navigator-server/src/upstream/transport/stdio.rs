@@ -109,7 +109,7 @@ async fn read_messages(stdout: ChildStdout, link: &Arc<Link>, output: &Output) -
             }
             continue;
         }
-        let messages = link.parse(&line, intake).await;
+        let messages = link.parse(line.as_slice().into(), intake).await;
         if messages.is_empty() {
             output.keep(&line);
         }

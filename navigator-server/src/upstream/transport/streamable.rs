@@ -46,7 +46,7 @@ pub(crate) async fn round_trip(link: Arc<Link>, id: u64, request: HttpRequest) -
         Reply::Events(events) => *events,
         Reply::Json(json) => {
             let foreign = || Err(Failure::interrupted("the server's reply is not a JSON-RPC answer to the request"));
-            return route(&link, link.parse(&json, intake).await, Some(id)).unwrap_or_else(foreign);
+            return route(&link, link.parse(json.into(), intake).await, Some(id)).unwrap_or_else(foreign);
         }
     };
     let (mut position, mut fruitless_resumes) = (Position::default(), 0);

@@ -1,11 +1,9 @@
 //! Keeps a connection on its thread when it wakes itself.
 //!
-//! hyper passes a request's body from the connection to its handler through a channel, although both are one task.
-//! tokio takes a task that wakes itself for one that yields, and rouses another worker to share the work. On a quiet
-//! gateway those needless switches between threads are the largest cost of a call.
+//! hyper passes a body between a connection and its reader through a channel, although both are one task here. tokio
+//! takes a task that wakes itself for one that yields, and rouses another worker to share the work. On a quiet gateway
+//! those needless switches between threads are the largest cost of a call.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -30,15 +28,25 @@ impl Wake for Relay {
     }
 }
 
-/// Runs `future`, and polls it again at once if it was woken during a poll.
-pub(super) async fn repolled<T>(future: impl Future<Output = T>) -> T {
-    let (mut future, relay) = (pin!(future), Arc::new(Relay::default()));
-    let waker = Waker::from(relay.clone());
-    let poll = |task: &mut Context<'_>| {
+/// A waker for work that may wake itself.
+pub(crate) struct Repoll {
+    relay: Arc<Relay>,
+    waker: Waker,
+}
+
+impl Repoll {
+    pub(crate) fn new() -> Self {
+        let relay = Arc::new(Relay::default());
+        Self { waker: relay.clone().into(), relay }
+    }
+
+    /// Polls `work`, and again at once if it was woken meanwhile. A later wake reaches the task only if it is pending.
+    pub(crate) fn poll<T>(&self, task: &Context<'_>, mut work: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
+        let relay = &self.relay;
         relay.task.take();
         for _ in 0..MAX_POLLS {
             relay.woken.swap(false, SeqCst);
-            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            if let Poll::Ready(output) = work(&mut Context::from_waker(&self.waker)) {
                 return Poll::Ready(output);
             }
             if !relay.woken.load(SeqCst) {
@@ -51,12 +59,21 @@ pub(super) async fn repolled<T>(future: impl Future<Output = T>) -> T {
             relay.task.wake();
         }
         Poll::Pending
-    };
-    poll_fn(poll).await
+    }
+}
+
+/// Runs `future` under a [`Repoll`].
+#[cfg(any(test, feature = "gateway"))]
+pub(crate) async fn repolled<T>(future: impl Future<Output = T>) -> T {
+    let (mut future, repoll) = (std::pin::pin!(future), Repoll::new());
+    std::future::poll_fn(|task| repoll.poll(task, |context| future.as_mut().poll(context))).await
 }
 
 #[cfg(test)]
 mod tests {
+    use std::future::poll_fn;
+    use std::pin::pin;
+
     use futures::channel::mpsc;
     use futures::{SinkExt, StreamExt};
 

@@ -1,0 +1,102 @@
+//! Matrices in 8 bits, and their product in integers.
+//!
+//! Each column of a weight matrix has a scale of its own, and so has each token that is multiplied with it. Published
+//! 8-bit files have one scale for a whole batch, which is less exact and makes a vector depend on its neighbours.
+
+use rten_gemm::{GemmError, GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix, QuantParams};
+use rten_simd::SimdOp;
+use rten_tensor::NdTensorView;
+use rten_vecmath::{ExtendInit, MinMax, Quantize};
+
+/// The largest integer that a value becomes.
+const FULL_RANGE: f32 = 127.0;
+/// Without VNNI, x86 adds pairs of products in 16 bits, and these would overflow with larger weights.
+const HALF_RANGE: f32 = 63.0;
+/// What zero becomes.
+const MIDDLE: u8 = 128;
+
+thread_local! {
+    /// The processor's fastest way to multiply bytes. Finding it is slow in a virtual machine, so it is kept.
+    static KERNEL: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
+}
+
+/// Rows of one width, each with its scale.
+pub(super) struct Rows {
+    width: usize,
+    integers: Vec<u8>,
+    scales: Vec<f32>,
+}
+
+impl Rows {
+    pub(super) fn with_room(count: usize, width: usize) -> Self {
+        Self { width, integers: Vec::with_capacity(count * width), scales: Vec::with_capacity(count) }
+    }
+
+    pub(super) fn of(values: &[f32], width: usize) -> Self {
+        let mut rows = Self::with_room(values.len() / width, width);
+        values.chunks(width).for_each(|row| rows.push(row));
+        rows
+    }
+
+    pub(super) fn push(&mut self, row: &[f32]) {
+        let (least, most) = MinMax::new(row).dispatch();
+        let largest = most.max(-least);
+        append_rounded(&mut self.integers, row, FULL_RANGE / largest);
+        self.scales.push(largest / FULL_RANGE);
+    }
+
+    /// A row in floats again.
+    pub(super) fn get(&self, row: usize) -> Option<impl Iterator<Item = f32>> {
+        let scale = *self.scales.get(row)?;
+        let integers = &self.integers[row * self.width..][..self.width];
+        Some(integers.iter().map(move |&integer| (f32::from(integer) - f32::from(MIDDLE)) * scale))
+    }
+}
+
+fn append_rounded(integers: &mut Vec<u8>, values: &[f32], factor: f32) {
+    integers.reserve(values.len());
+    integers.extend_init(|room| Quantize::new(values, &mut room[..values.len()], factor, MIDDLE).dispatch());
+}
+
+/// A weight matrix and a bias.
+pub(super) struct Linear {
+    weights: PackedBMatrix<i8>,
+    scales: Vec<f32>,
+    bias: Vec<f32>,
+}
+
+impl Linear {
+    /// `weights` has a row for each input, as wide as `bias`.
+    pub(super) fn new(mut weights: Vec<f32>, bias: Vec<f32>) -> Self {
+        let (range, width) =
+            (if KERNEL.with(GemmExecutor::may_saturate) { HALF_RANGE } else { FULL_RANGE }, bias.len());
+        let mut largest = vec![0f32; width];
+        for row in weights.chunks(width) {
+            largest.iter_mut().zip(row).for_each(|(largest, weight)| *largest = largest.max(weight.abs()));
+        }
+        let factors: Vec<_> = largest.iter().map(|largest| range / largest).collect();
+        for row in weights.chunks_mut(width) {
+            row.iter_mut().zip(&factors).for_each(|(weight, factor)| *weight *= factor);
+        }
+        let mut integers = Vec::new();
+        append_rounded(&mut integers, &weights, 1.0);
+        let signed: Vec<_> = integers.into_iter().map(|integer| (integer ^ MIDDLE).cast_signed()).collect();
+        let signed = NdTensorView::from_data([signed.len() / width, width], signed.as_slice());
+        let weights = KERNEL.with(|kernel| kernel.prepack_b(signed));
+        Self { weights, scales: largest.iter().map(|largest| largest / range).collect(), bias }
+    }
+
+    pub(super) fn apply(&self, input: &Rows) -> Result<Vec<f32>, GemmError> {
+        let (count, width) = (input.scales.len(), self.bias.len());
+        let (mut sums, middles) = (vec![0; count * width], vec![MIDDLE; count]);
+        let integers = GemmInputA::Unpacked(NdTensorView::from_data([count, input.width], input.integers.as_slice()));
+        let options = GemmOptions { a_quant: Some(QuantParams { zero_point: &middles }), ..Default::default() };
+        KERNEL.with(|kernel| kernel.gemm(&mut sums, integers, GemmInputB::Packed(&self.weights), options))?;
+        let mut output = Vec::with_capacity(sums.len());
+        for (sums, of_row) in sums.chunks(width).zip(&input.scales) {
+            let columns = sums.iter().zip(&self.scales).zip(&self.bias);
+            output.extend(columns.map(|((&sum, of_column), bias)| sum as f32 * of_column * of_row + bias));
+        }
+        Ok(output)
+    }
+}
