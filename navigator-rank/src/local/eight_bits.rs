@@ -20,6 +20,11 @@ thread_local! {
     static KERNEL: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
 }
 
+/// Whether this is x86 without VNNI, where a product of bytes takes three instructions.
+pub(super) fn lacks_dot_product() -> bool {
+    KERNEL.with(GemmExecutor::may_saturate)
+}
+
 /// Rows of one width, each with its scale.
 pub(super) struct Rows {
     width: usize,
@@ -68,8 +73,7 @@ pub(super) struct Linear {
 impl Linear {
     /// `weights` has a row for each input, as wide as `bias`.
     pub(super) fn new(mut weights: Vec<f32>, bias: Vec<f32>) -> Self {
-        let (range, width) =
-            (if KERNEL.with(GemmExecutor::may_saturate) { HALF_RANGE } else { FULL_RANGE }, bias.len());
+        let (range, width) = (if lacks_dot_product() { HALF_RANGE } else { FULL_RANGE }, bias.len());
         let mut largest = vec![0f32; width];
         for row in weights.chunks(width) {
             largest.iter_mut().zip(row).for_each(|(largest, weight)| *largest = largest.max(weight.abs()));

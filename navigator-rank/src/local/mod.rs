@@ -27,9 +27,9 @@ use self::workers::Workers;
 
 const QUEUED_REQUESTS: usize = 256;
 const MAX_URGENT_JOBS: usize = 4;
-/// A second thread takes over a third off the time that an intent waits for a graph. The default model's steps are too
-/// short to share.
-const THREADS_PER_GRAPH: usize = 2;
+/// A second thread takes about a third off the time that an intent waits. Where the processor has dot products, the
+/// default model's steps are too short to share.
+const THREADS_PER_SLOW_JOB: usize = 2;
 const MAX_SPARE_THREADS: usize = if cfg!(target_os = "linux") { 3 } else { 0 };
 
 /// Runs an ONNX sentence model on threads of its own.
@@ -75,7 +75,8 @@ impl LocalEmbedder {
         })?;
         let encoder = Arc::new(loaded.await.map_err(|_| Error::unreadable("the model crashed while loading"))??);
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads_each = if encoder.is_graph() { cores.min(THREADS_PER_GRAPH) } else { 1 };
+        let is_slow = encoder.is_graph() || eight_bits::lacks_dot_product();
+        let threads_each = if is_slow { cores.min(THREADS_PER_SLOW_JOB) } else { 1 };
         Ok(Lanes {
             urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_JOBS), threads_each, |pool| Workers::new(pool, 0))?,
             background: lane(&encoder, 1, 1, move |pool| {
