@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use navigator_core::flight::{Arguments, JsonText, Shape, Trip};
 use navigator_core::ports::{ListRequest, UpstreamCall, UpstreamError, UpstreamErrorKind};
 use navigator_core::{CallOutcome, InputRequired, JsonObject, LogSink, TaskUse, ToolResult};
@@ -120,14 +121,9 @@ async fn send_as_task(
 ) -> Result<CallOutcome, Failure> {
     let mut again = call.clone();
     again.context.tasks = TaskUse::Accept;
-    match send(connection.clone(), &again, parked).await? {
-        CallOutcome::Task(created) => {
-            let id = created.get("taskId").and_then(Value::as_str);
-            task::wait(connection, id.ok_or_else(|| Failure::interrupted("the server's task has no id"))?, call, None)
-                .await
-        }
-        outcome => Ok(outcome),
-    }
+    let (sender, parked) = (connection.clone(), parked.clone());
+    let creating = async move { send(sender, &again, &parked).await };
+    task::create_and_wait(connection, creating.boxed(), call).await
 }
 
 async fn send(connection: Arc<Connection>, call: &UpstreamCall, parked: &ParkedCalls) -> Result<CallOutcome, Failure> {

@@ -64,7 +64,7 @@ struct Entry {
     _timer: DropGuard,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ParkedCalls(Arc<Mutex<HashMap<String, Entry>>>);
 
 impl ParkedCalls {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use navigator_core::ports::{UpstreamCall, UpstreamErrorKind};
 use navigator_core::{CallOutcome, InputRequired, JsonObject, Progress, RelayMethod};
 use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
@@ -98,13 +99,56 @@ impl Awaited {
 
 impl Drop for Awaited {
     fn drop(&mut self) {
-        let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| self.is_running) else { return };
-        let task = Self { connection: self.connection.clone(), id: std::mem::take(&mut self.id), is_running: false };
-        let cancel =
-            async move { timeout(CANCEL_TIMEOUT, task.ask(RelayMethod::CancelTask, json!({}), None)).await.is_ok() };
-        let link = &self.connection.link;
-        link.resources.tasks.spawn_on(link.stop.clone().run_until_cancelled_owned(cancel), &runtime);
+        if self.is_running {
+            let task = Self { connection: self.connection.clone(), id: std::mem::take(&mut self.id), is_running: false };
+            clean_up(&self.connection, async move { drop(task.ask(RelayMethod::CancelTask, json!({}), None).await) });
+        }
     }
+}
+
+type Creating = BoxFuture<'static, Result<CallOutcome, Failure>>;
+
+/// The request that makes a task. Only its answer names the task, so a call that is cancelled before then still reads it.
+struct Unnamed {
+    connection: Arc<Connection>,
+    creating: Option<Creating>,
+}
+
+impl Drop for Unnamed {
+    fn drop(&mut self) {
+        let Some((creating, connection)) = self.creating.take().map(|it| (it, self.connection.clone())) else { return };
+        clean_up(&self.connection, async move {
+            if let Ok(CallOutcome::Task(created)) = creating.await
+                && let Some(id) = id_of(&created)
+            {
+                drop(Awaited { connection, id: id.to_owned(), is_running: true });
+            }
+        });
+    }
+}
+
+fn id_of(created: &JsonObject) -> Option<&str> {
+    created.get("taskId")?.as_str()
+}
+
+/// Gives `work` a short while, after its call has gone.
+fn clean_up(connection: &Connection, work: impl Future<Output = ()> + Send + 'static) {
+    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+    let (link, work) = (&connection.link, async move { timeout(CANCEL_TIMEOUT, work).await.is_ok() });
+    link.resources.tasks.spawn_on(link.stop.clone().run_until_cancelled_owned(work), &runtime);
+}
+
+/// Sends a call that may become a task, and waits for that.
+pub(super) async fn create_and_wait(
+    connection: Arc<Connection>,
+    creating: Creating,
+    call: &UpstreamCall,
+) -> Result<CallOutcome, Failure> {
+    let mut unnamed = Unnamed { connection: connection.clone(), creating: None };
+    let outcome = unnamed.creating.insert(creating).await;
+    unnamed.creating = None;
+    let Ok(CallOutcome::Task(created)) = &outcome else { return outcome };
+    wait(connection, id_of(created).ok_or_else(|| Failure::interrupted("the server's task has no id"))?, call, None).await
 }
 
 /// Polls a task until it has a result or a question. `answers` are for its last questions.

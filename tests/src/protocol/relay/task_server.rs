@@ -120,7 +120,9 @@ impl ServerHandler for Jobs {
             (_, Some(answers)) => given = json!(answers),
             _ => {}
         }
+        let delay = Duration::from_secs(given["answer_after"].as_u64().unwrap_or(0));
         let task = self.0.spawn(TaskOptions::new().with_poll_interval_ms(100), |task| work(task, tool, given).boxed());
+        tokio::time::sleep(delay).await;
         Ok(CreateTaskResult::new(task).into())
     }
 

@@ -84,11 +84,14 @@ async fn the_gateway_waits_for_a_task_in_a_batch_and_for_a_legacy_client() {
     session.send(json!({"jsonrpc": "2.0", "id": stream.next().await.unwrap()["id"], "result": given})).await;
     assert!(stream.next().await.unwrap()["result"]["content"][0]["text"].as_str().unwrap().contains("Ada"));
 
-    tokio::select! {
-        report = agent.invoke("jobs/slow_job", json!({"seconds": 600})) => panic!("{report}"),
-        () = until("the task runs", || jobs.tasks.running_task_count() == 1) => {}
+    // The second call is cancelled while its task runs, but before the server has named it.
+    for answer_after in [0, 1] {
+        tokio::select! {
+            report = agent.invoke("jobs/slow_job", json!({"seconds": 600, "answer_after": answer_after})) => panic!("{report}"),
+            () = until("the task runs", || jobs.tasks.running_task_count() == 1) => {}
+        }
+        until("the task is cancelled with its call", || jobs.tasks.running_task_count() == 0).await;
     }
-    until("the task is cancelled with its call", || jobs.tasks.running_task_count() == 0).await;
 }
 
 #[tokio::test]
