@@ -11,6 +11,7 @@ use super::{CHUNK, SqlStore};
 use crate::clock;
 
 const KEY: &str = "project, server, tool, owner, hash";
+const OF_CALL: &str = "project = v.column1 AND server = v.column2 AND tool = v.column3 AND owner = v.column4";
 
 #[derive(Serialize, Deserialize)]
 struct Body {
@@ -62,13 +63,14 @@ impl ExampleStore for SqlStore {
             "INSERT INTO examples ({KEY}, at, body, parameters) VALUES ROWS ON CONFLICT ({KEY}) DO UPDATE
             SET at = excluded.at, body = excluded.body, parameters = excluded.parameters"
         );
+        // Most have no surplus, and counting theirs costs a third of ranking them.
         let trim = format!(
             "DELETE FROM examples WHERE ({KEY}) IN (SELECT {KEY} FROM (
                 SELECT {KEY}, ROW_NUMBER() OVER (PARTITION BY project, server, tool, owner ORDER BY at DESC) AS place
                 FROM (VALUES ROWS) AS v CROSS JOIN examples
-                WHERE project = v.column1 AND server = v.column2 AND tool = v.column3 AND owner = v.column4
-            ) AS ranked WHERE place > {})",
-            Example::KEPT
+                WHERE {OF_CALL} AND (SELECT COUNT(*) FROM examples WHERE {OF_CALL}) > {kept}
+            ) AS ranked WHERE place > {kept})",
+            kept = Example::KEPT
         );
         let mut link = self.batch().await?;
         // Replicas take turns, or each would trim without seeing what the other adds.
