@@ -8,6 +8,10 @@ use rten_simd::SimdOp;
 use rten_tensor::NdTensorView;
 use rten_vecmath::{ExtendInit, MinMax, Quantize};
 
+#[cfg(target_arch = "x86_64")]
+use super::pairs::Pairs;
+use super::priority::give_way;
+
 /// The largest integer that a value becomes.
 const FULL_RANGE: f32 = 127.0;
 /// Without VNNI, x86 adds pairs of products in 16 bits, and these would overflow with larger weights.
@@ -20,7 +24,7 @@ thread_local! {
     static KERNEL: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
 }
 
-/// Whether this is x86 without VNNI, where a product of bytes takes three instructions.
+/// Whether this is x86 without VNNI.
 pub(super) fn lacks_dot_product() -> bool {
     KERNEL.with(GemmExecutor::may_saturate)
 }
@@ -48,6 +52,7 @@ impl Rows {
         let largest = most.max(-least);
         append_rounded(&mut self.integers, row, FULL_RANGE / largest);
         self.scales.push(largest / FULL_RANGE);
+        give_way();
     }
 
     /// A row in floats again.
@@ -65,42 +70,66 @@ fn append_rounded(integers: &mut Vec<u8>, values: &[f32], factor: f32) {
 
 /// A weight matrix and a bias.
 pub(super) struct Linear {
-    weights: PackedBMatrix<i8>,
+    weights: Matrix,
     scales: Vec<f32>,
     bias: Vec<f32>,
 }
 
+enum Matrix {
+    Packed(PackedBMatrix<i8>),
+    #[cfg(target_arch = "x86_64")]
+    Pairs(Pairs),
+}
+
 impl Linear {
     /// `weights` has a row for each input, as wide as `bias`.
-    pub(super) fn new(mut weights: Vec<f32>, bias: Vec<f32>) -> Self {
-        let (range, width) = (if lacks_dot_product() { HALF_RANGE } else { FULL_RANGE }, bias.len());
-        let mut largest = vec![0f32; width];
+    pub(super) fn new(weights: Vec<f32>, bias: Vec<f32>) -> Self {
+        let width = bias.len();
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = Pairs::processor().filter(|_| lacks_dot_product()) {
+            let scales = Pairs::scales(&weights, width);
+            let pairs = Pairs::new(avx2, &in_steps(weights, &scales), width, MIDDLE);
+            return Self { weights: Matrix::Pairs(pairs), scales, bias };
+        }
+        let (range, mut scales) = (if lacks_dot_product() { HALF_RANGE } else { FULL_RANGE }, vec![0f32; width]);
         for row in weights.chunks(width) {
-            largest.iter_mut().zip(row).for_each(|(largest, weight)| *largest = largest.max(weight.abs()));
+            scales.iter_mut().zip(row).for_each(|(scale, weight)| *scale = scale.max(weight.abs() / range));
         }
-        let factors: Vec<_> = largest.iter().map(|largest| range / largest).collect();
-        for row in weights.chunks_mut(width) {
-            row.iter_mut().zip(&factors).for_each(|(weight, factor)| *weight *= factor);
-        }
-        let mut integers = Vec::new();
-        append_rounded(&mut integers, &weights, 1.0);
-        let signed: Vec<_> = integers.into_iter().map(|integer| (integer ^ MIDDLE).cast_signed()).collect();
-        let signed = NdTensorView::from_data([signed.len() / width, width], signed.as_slice());
-        let weights = KERNEL.with(|kernel| kernel.prepack_b(signed));
-        Self { weights, scales: largest.iter().map(|largest| largest / range).collect(), bias }
+        let integers = in_steps(weights, &scales);
+        let integers = NdTensorView::from_data([integers.len() / width, width], integers.as_slice());
+        Self { weights: Matrix::Packed(KERNEL.with(|kernel| kernel.prepack_b(integers))), scales, bias }
     }
 
     pub(super) fn apply(&self, input: &Rows) -> Result<Vec<f32>, GemmError> {
         let (count, width) = (input.scales.len(), self.bias.len());
-        let (mut sums, middles) = (vec![0; count * width], vec![MIDDLE; count]);
-        let integers = GemmInputA::Unpacked(NdTensorView::from_data([count, input.width], input.integers.as_slice()));
-        let options = GemmOptions { a_quant: Some(QuantParams { zero_point: &middles }), ..Default::default() };
-        KERNEL.with(|kernel| kernel.gemm(&mut sums, integers, GemmInputB::Packed(&self.weights), options))?;
+        let mut sums = vec![0; count * width];
+        match &self.weights {
+            Matrix::Packed(weights) => {
+                let (rows, middles) =
+                    (NdTensorView::from_data([count, input.width], input.integers.as_slice()), vec![MIDDLE; count]);
+                let options = GemmOptions { a_quant: Some(QuantParams { zero_point: &middles }), ..Default::default() };
+                KERNEL
+                    .with(|it| it.gemm(&mut sums, GemmInputA::Unpacked(rows), GemmInputB::Packed(weights), options))?;
+            }
+            #[cfg(target_arch = "x86_64")]
+            Matrix::Pairs(weights) => weights.multiply(&input.integers, &mut sums),
+        }
         let mut output = Vec::with_capacity(sums.len());
         for (sums, of_row) in sums.chunks(width).zip(&input.scales) {
             let columns = sums.iter().zip(&self.scales).zip(&self.bias);
             output.extend(columns.map(|((&sum, of_column), bias)| sum as f32 * of_column * of_row + bias));
+            give_way();
         }
         Ok(output)
     }
+}
+
+/// Each weight as a multiple of its column's scale.
+fn in_steps(mut weights: Vec<f32>, scales: &[f32]) -> Vec<i8> {
+    for row in weights.chunks_mut(scales.len()) {
+        row.iter_mut().zip(scales).for_each(|(weight, scale)| *weight /= scale);
+    }
+    let mut integers = Vec::new();
+    append_rounded(&mut integers, &weights, 1.0);
+    integers.into_iter().map(|integer| (integer ^ MIDDLE).cast_signed()).collect()
 }

@@ -15,6 +15,7 @@ use rten_tensor::NdTensorView;
 use rten_vecmath::{Gelu, Normalize, NormalizeOptions, Softmax, Sum, SumSquareSub};
 
 use super::eight_bits::{Linear, Rows};
+use super::priority::give_way;
 
 type Result<T> = std::result::Result<T, BoxError>;
 
@@ -167,8 +168,12 @@ impl MiniLm {
             }
             layer.after_attention.add(&mut states, layer.attended.apply(&Rows::of(&attended, WIDTH))?);
             let mut inner = layer.widen.apply(&Rows::of(&states, WIDTH))?;
-            Gelu {}.map_mut(&mut inner);
-            layer.at_end.add(&mut states, layer.narrow.apply(&Rows::of(&inner, INNER_WIDTH))?);
+            let mut activated = Rows::with_room(inner.len() / INNER_WIDTH, INNER_WIDTH);
+            for row in inner.chunks_mut(INNER_WIDTH) {
+                Gelu {}.map_mut(row);
+                activated.push(row);
+            }
+            layer.at_end.add(&mut states, layer.narrow.apply(&activated)?);
         }
         Ok(states)
     }
@@ -192,6 +197,7 @@ fn attend(kernel: &GemmExecutor, projected: [&[f32]; 3], attended: &mut [f32]) -
         for (state, part) in attended.chunks_mut(WIDTH).zip(mixed.chunks(HEAD_WIDTH)) {
             state[head.clone()].copy_from_slice(part);
         }
+        give_way();
     }
     Ok(())
 }

@@ -7,6 +7,9 @@ mod graph;
 mod hub;
 mod minilm;
 mod model;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
+mod priority;
 mod workers;
 
 use std::fmt;
@@ -80,7 +83,8 @@ impl LocalEmbedder {
         Ok(Lanes {
             urgent: lane(&encoder, (cores / 2).clamp(1, MAX_URGENT_JOBS), threads_each, |pool| Workers::new(pool, 0))?,
             background: lane(&encoder, 1, 1, move |pool| {
-                lower_priority();
+                priority::lower();
+                priority::take_turns();
                 Workers::new(pool, (cores - 1).clamp(0, MAX_SPARE_THREADS))
             })?,
         })
@@ -115,13 +119,6 @@ fn lane(
         })?;
     }
     Ok(sender)
-}
-
-/// Not the lowest: indexing still has to finish on a machine that is always busy.
-fn lower_priority() {
-    // Elsewhere, niceness belongs to the whole process.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(10);
 }
 
 #[async_trait]

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rten::ThreadPool;
 
+use super::priority;
+
 /// A thread that gets less of its core than this has to share it.
 const WHOLE_CORE: f64 = 0.8;
 /// One slow step says little: a virtual machine stalls now and then.
@@ -16,7 +18,7 @@ const REST: Duration = Duration::from_secs(1);
 
 /// The calling thread's pool, and spare threads that help it while each has a core to itself.
 ///
-/// A low priority is not enough: with every core taken, a call waits for the end of some thread's time slice.
+/// With every core taken, each step of a call would wait for the end of some thread's turn.
 pub(super) struct Workers {
     own: Arc<ThreadPool>,
     spare: Vec<Arc<ThreadPool>>,
@@ -26,7 +28,8 @@ pub(super) struct Workers {
 impl Workers {
     /// The spare threads inherit the caller's priority.
     pub(super) fn new(own: &Arc<ThreadPool>, spare: usize) -> Self {
-        let spare = (0..spare).map(|_| Arc::new(ThreadPool::with_num_threads(1))).collect();
+        let spare: Vec<_> = (0..spare).map(|_| Arc::new(ThreadPool::with_num_threads(1))).collect();
+        spare.iter().for_each(|pool| pool.run(priority::take_turns));
         Self { own: own.clone(), spare, resting_until: Mutex::new(Instant::now()) }
     }
 
