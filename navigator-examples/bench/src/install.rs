@@ -27,10 +27,11 @@ fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// The binary as the packages hold it.
 pub(crate) fn navigator() -> Result<PathBuf> {
-    let build = ["build", "--release", "--locked", "--package", "navigator-server", "--target-dir"];
+    let build = ["build", "--profile", "dist", "--locked", "--package", "navigator-server", "--target-dir"];
     run(Command::new("cargo").args(build).arg(target()))?;
-    Ok(target().join("release/navigator"))
+    Ok(target().join("dist/navigator"))
 }
 
 pub(crate) fn mcp_proxy() -> Result<PathBuf> {

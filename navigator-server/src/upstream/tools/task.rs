@@ -100,7 +100,8 @@ impl Awaited {
 impl Drop for Awaited {
     fn drop(&mut self) {
         if self.is_running {
-            let task = Self { connection: self.connection.clone(), id: std::mem::take(&mut self.id), is_running: false };
+            let task =
+                Self { connection: self.connection.clone(), id: std::mem::take(&mut self.id), is_running: false };
             clean_up(&self.connection, async move { drop(task.ask(RelayMethod::CancelTask, json!({}), None).await) });
         }
     }
@@ -148,7 +149,8 @@ pub(super) async fn create_and_wait(
     let outcome = unnamed.creating.insert(creating).await;
     unnamed.creating = None;
     let Ok(CallOutcome::Task(created)) = &outcome else { return outcome };
-    wait(connection, id_of(created).ok_or_else(|| Failure::interrupted("the server's task has no id"))?, call, None).await
+    wait(connection, id_of(created).ok_or_else(|| Failure::interrupted("the server's task has no id"))?, call, None)
+        .await
 }
 
 /// Polls a task until it has a result or a question. `answers` are for its last questions.
