@@ -23,8 +23,6 @@ const STEP: usize = 4;
 /// Columns in one register, and in the two that are worked on together.
 const LANES: usize = 8;
 const PANEL: usize = 2 * LANES;
-/// Rows that are worked on together.
-const TILE: usize = 4;
 /// The most that the sizes of a pair's weights add up to: 32,767 over the largest unsigned input, 255, less their rounding.
 const MAX_PAIR: f32 = 127.0;
 /// The same for a whole sum, where an input counts without its offset and so is 127 at most.
@@ -97,16 +95,10 @@ impl Pairs {
     /// Fills `sums` with the product of each row, on the threads of the current pool.
     pub(super) fn multiply(&self, rows: &[u8], sums: &mut [i32]) {
         let (count, width) = (rows.len() / self.inputs, self.groups.len() * GROUP * PANEL / self.inputs);
-        let each = count.div_ceil(rayon::current_num_threads()).max(1).next_multiple_of(TILE);
+        let each = count.div_ceil(rayon::current_num_threads()).max(1).next_multiple_of(2);
         rows.par_chunks(each * self.inputs).zip(sums.par_chunks_mut(each * width)).for_each(|(rows, sums)| {
             for (number, panel) in self.groups.chunks(self.inputs / GROUP).enumerate() {
-                for (rows, sums) in rows.chunks(TILE * self.inputs).zip(sums.chunks_mut(TILE * width)) {
-                    // The last tile repeats a row where it has too few.
-                    let row = |row: usize| rows[(row * self.inputs).min(rows.len() - self.inputs)..].as_chunks().0;
-                    for (sums, made) in sums.chunks_mut(width).zip(tile(self.avx2, from_fn(row), panel)) {
-                        sums[number * PANEL..][..PANEL].copy_from_slice(&made);
-                    }
-                }
+                multiply_panel(self.avx2, rows, panel, &mut sums[number * PANEL..], width);
                 give_way();
             }
         });
@@ -114,23 +106,31 @@ impl Pairs {
 }
 
 fearless_simd::kernel!(
-    fn tile(avx2: Avx2, rows: [&[[u8; GROUP]]; TILE], panel: &[Group]) -> [[i32; PANEL]; TILE] {
-        let mut wide = [[_mm256_setzero_si256(); 2]; TILE];
-        for (number, group) in panel.iter().enumerate() {
-            let mut narrow = [group.start; TILE];
-            for (step, weights) in group.steps.iter().enumerate() {
-                for (sums, row) in narrow.iter_mut().zip(rows) {
-                    let inputs = _mm256_set1_epi32(i32::from_le_bytes(row[number].as_chunks().0[step]));
-                    for (sum, &weights) in sums.iter_mut().zip(weights) {
-                        *sum = _mm256_add_epi16(*sum, _mm256_maddubs_epi16(inputs, weights));
+    /// Fills the start of each row of `sums`, which are `width` apart. It takes two rows at a time, since the sums of more
+    /// would not stay in registers.
+    fn multiply_panel(avx2: Avx2, rows: &[u8], panel: &[Group], sums: &mut [i32], width: usize) {
+        let (rows, groups) = (rows.as_chunks::<GROUP>().0, panel.len());
+        for (rows, sums) in rows.chunks(2 * groups).zip(sums.chunks_mut(2 * width)) {
+            let mut wide = [[_mm256_setzero_si256(); 2]; 2];
+            // A row without a partner is taken twice.
+            for ((group, one), other) in panel.iter().zip(rows).zip(&rows[rows.len() - groups..]) {
+                let mut narrow = [group.start; 2];
+                for (step, weights) in group.steps.iter().enumerate() {
+                    for (sums, row) in narrow.iter_mut().zip([one, other]) {
+                        let inputs = _mm256_set1_epi32(i32::from_le_bytes(row.as_chunks().0[step]));
+                        for (sum, &weights) in sums.iter_mut().zip(weights) {
+                            *sum = _mm256_add_epi16(*sum, _mm256_maddubs_epi16(inputs, weights));
+                        }
                     }
                 }
+                for (wide, &narrow) in wide.as_flattened_mut().iter_mut().zip(narrow.as_flattened()) {
+                    *wide = _mm256_add_epi32(*wide, _mm256_madd_epi16(narrow, _mm256_set1_epi16(1)));
+                }
             }
-            for (wide, &narrow) in wide.as_flattened_mut().iter_mut().zip(narrow.as_flattened()) {
-                *wide = _mm256_add_epi32(*wide, _mm256_madd_epi16(narrow, _mm256_set1_epi16(1)));
+            for (sums, wide) in sums.chunks_mut(width).zip(wide) {
+                sums[..PANEL].copy_from_slice(&cast::<_, [i32; PANEL]>(wide));
             }
         }
-        cast(wide)
     }
 );
 
