@@ -8,6 +8,7 @@ mod door;
 mod faults;
 mod first_keys;
 mod lifecycle;
+mod manual;
 mod operating;
 mod replicas;
 mod tls;
