@@ -156,14 +156,19 @@ impl Link {
 
     /// Sends a message in the background, on a best-effort basis.
     pub(crate) fn send_in_background(self: &Arc<Self>, message: Vec<u8>) {
+        let link = self.clone();
+        self.in_background(SEND_TIMEOUT, async move { drop(link.send(message).await) });
+    }
+
+    /// Gives up on `work` after `limit`, when the link stops, or at once if too much is under way.
+    pub(crate) fn in_background(&self, limit: Duration, work: impl Future<Output = ()> + Send + 'static) {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         let Ok(permit) = self.background_sends.clone().try_acquire_owned() else { return };
-        let link = self.clone();
-        let send = async move {
-            link.stop.run_until_cancelled(tokio::time::timeout(SEND_TIMEOUT, link.send(message))).await;
+        let work = async move {
+            let _ = tokio::time::timeout(limit, work).await;
             drop(permit);
         };
-        self.resources.tasks.spawn_on(send, &runtime);
+        self.resources.tasks.spawn_on(self.stop.clone().run_until_cancelled_owned(work), &runtime);
     }
 
     /// Routes a message. `stream` is the request on whose response it arrived.

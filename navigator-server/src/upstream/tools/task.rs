@@ -9,7 +9,7 @@ use navigator_core::ports::{UpstreamCall, UpstreamErrorKind};
 use navigator_core::{CallOutcome, InputRequired, JsonObject, Progress, RelayMethod};
 use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::call::read_outcome;
 use crate::upstream::connection::Connection;
@@ -102,7 +102,9 @@ impl Drop for Awaited {
         if self.is_running {
             let task =
                 Self { connection: self.connection.clone(), id: std::mem::take(&mut self.id), is_running: false };
-            clean_up(&self.connection, async move { drop(task.ask(RelayMethod::CancelTask, json!({}), None).await) });
+            self.connection.link.in_background(CANCEL_TIMEOUT, async move {
+                drop(task.ask(RelayMethod::CancelTask, json!({}), None).await)
+            });
         }
     }
 }
@@ -118,7 +120,7 @@ struct Unnamed {
 impl Drop for Unnamed {
     fn drop(&mut self) {
         let Some((creating, connection)) = self.creating.take().map(|it| (it, self.connection.clone())) else { return };
-        clean_up(&self.connection, async move {
+        self.connection.link.in_background(CANCEL_TIMEOUT, async move {
             if let Ok(CallOutcome::Task(created)) = creating.await
                 && let Some(id) = id_of(&created)
             {
@@ -130,13 +132,6 @@ impl Drop for Unnamed {
 
 fn id_of(created: &JsonObject) -> Option<&str> {
     created.get("taskId")?.as_str()
-}
-
-/// Gives `work` a short while, after its call has gone.
-fn clean_up(connection: &Connection, work: impl Future<Output = ()> + Send + 'static) {
-    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-    let (link, work) = (&connection.link, async move { timeout(CANCEL_TIMEOUT, work).await.is_ok() });
-    link.resources.tasks.spawn_on(link.stop.clone().run_until_cancelled_owned(work), &runtime);
 }
 
 /// Sends a call that may become a task, and waits for that.
