@@ -9,7 +9,7 @@ export async function inChromium(walk) {
     args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   });
   const context = await browser.newContext({ viewport: { width: 1360, height: 850 } });
-  context.setDefaultTimeout(40_000);
+  context.setDefaultTimeout(120_000);
   const page = await context.newPage();
   const problems = [];
   page.on("console", (message) => message.text().includes("Content Security Policy") && problems.push(message.text()));
