@@ -153,14 +153,23 @@ async fn a_gist_chooses_the_server_only_where_no_word_does() {
     let index = filled(Watched::named("m").index(), &sets).await;
     let gists = ["invoices, payments, ledger, tax returns", "doctors, patients, prescriptions, x-rays"];
     let vectors = MODEL.embed(EmbedRequest::urgent(gists.map(str::to_owned).into())).await.unwrap();
-    let first = async |subject: &str, model: &str, by_words: Option<&str>| {
+    let plain =
+        |subject: &str| Search::new(PROJECT, format!("I want to list the {subject} documents"), sets.to_vec(), 5);
+    let with_gists = |subject: &str, model: &str| {
         let gists =
             sets.iter().zip(&vectors).map(|(set, it)| (set.server().clone(), Embedding::new(model, it.clone()).into()));
-        let search = Search::new(PROJECT, format!("I want to list the {subject} documents"), sets.to_vec(), 5);
-        let search = search.with_gists(gists).with_affinities(by_words.map(|server| (ServerName::new(server), 1.0)));
-        index.search(search).await.unwrap().hits[0].server.to_string()
+        plain(subject).with_gists(gists)
+    };
+    let ranked = async |search: Search| -> Vec<_> {
+        index.search(search).await.unwrap().hits.iter().map(|hit| (hit.server.to_string(), hit.relevance)).collect()
+    };
+    let first = async |subject: &str, model: &str, by_words: Option<&str>| {
+        let affinities = by_words.map(|server| (ServerName::new(server), 1.0));
+        ranked(with_gists(subject, model).with_affinities(affinities)).await.remove(0).0
     };
     assert_eq!([first("accounting", "m", None).await, first("hospital", "m", None).await], ["north", "south"]);
     assert_eq!(first("hospital", "m", Some("north")).await, "north");
-    assert_eq!(first("accounting", "another", None).await, first("hospital", "another", None).await);
+    for subject in ["accounting", "hospital"] {
+        assert_eq!(ranked(with_gists(subject, "another")).await, ranked(plain(subject)).await, "{subject}");
+    }
 }
