@@ -27,6 +27,12 @@ struct Pending {
     rests_until: Instant,
 }
 
+impl Pending {
+    fn is_busy(&self) -> bool {
+        self.written >= Example::KEPT
+    }
+}
+
 /// An [`Example`] as it waits. Most give way to a newer one before anyone reads them, so it has no tree to free then.
 pub(crate) struct NewExample {
     /// As JSON.
@@ -47,15 +53,17 @@ impl PendingExamples {
     /// Takes what is due to be written, or `everything`.
     pub(super) fn take(&self, everything: bool) -> Vec<Example> {
         let (mut newest, mut due, now) = (self.newest.lock(), Vec::new(), Instant::now());
-        // Those that rest must leave room for new ones.
-        let everything = everything || newest.len() > MAX_PENDING_TOOLS / 2;
+        // There has to be room for new ones. The busiest go last, since only their rest spares any writes.
+        let is_crowded = newest.len() > MAX_PENDING_TOOLS / 2;
+        let everything =
+            everything || is_crowded && newest.values().filter(|it| it.is_busy()).count() > MAX_PENDING_TOOLS / 2;
         newest.retain(|call, pending| {
-            let ready = everything || pending.written < Example::KEPT || pending.rests_until <= now;
+            let ready = everything || !pending.is_busy() || pending.rests_until <= now;
             if ready && !pending.examples.is_empty() {
                 (pending.written, pending.rests_until) = (pending.written + pending.examples.len(), now + REST);
                 due.push((call.clone(), std::mem::take(&mut pending.examples)));
             }
-            !everything && pending.rests_until > now
+            !everything && pending.rests_until > now && (!is_crowded || pending.is_busy())
         });
         drop(newest);
         due.iter().flat_map(|(call, examples)| examples.iter().filter_map(|example| example.of(call))).collect()
@@ -122,6 +130,28 @@ mod tests {
         assert_eq!(written(false), serde_json::json!([12, 13, 14, 15, 16]));
         call(20);
         assert_eq!(written(true), serde_json::json!([20]));
+        assert!(pending.newest.lock().is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_crowd_ends_no_busy_tools_rest_unless_the_busy_ones_leave_no_room() {
+        let (pending, crowd) = (PendingExamples::default(), MAX_PENDING_TOOLS / 2 + 1);
+        let call = |tool: usize, times: usize| {
+            for number in 0..times {
+                let query = ExampleQuery::new("p", "s", tool.to_string(), None);
+                let (parameters, result) = (number.to_string(), String::new());
+                pending.add(query, NewExample { parameters, result, private: true, at: SystemTime::now() }, 0);
+            }
+        };
+        call(0, Example::KEPT);
+        assert_eq!(pending.take(false).len(), Example::KEPT);
+        (0..=crowd).for_each(|tool| call(tool, 1));
+        assert_eq!(pending.take(false).len(), crowd);
+        assert_eq!(pending.newest.lock().len(), 1);
+
+        (1..=crowd).for_each(|tool| call(tool, Example::KEPT));
+        assert_eq!(pending.take(false).len(), crowd * Example::KEPT);
+        assert_eq!(pending.take(false).len(), 1);
         assert!(pending.newest.lock().is_empty());
     }
 }
