@@ -55,8 +55,8 @@ impl PendingExamples {
         let (mut newest, mut due, now) = (self.newest.lock(), Vec::new(), Instant::now());
         // There has to be room for new ones. The busiest go last, since only their rest spares any writes.
         let is_crowded = newest.len() > MAX_PENDING_TOOLS / 2;
-        let everything =
-            everything || is_crowded && newest.values().filter(|it| it.is_busy()).count() > MAX_PENDING_TOOLS / 2;
+        let would_rest = |pending: &&Pending| pending.written + pending.examples.len() >= Example::KEPT;
+        let everything = everything || is_crowded && newest.values().filter(would_rest).count() > MAX_PENDING_TOOLS / 2;
         newest.retain(|call, pending| {
             let ready = everything || !pending.is_busy() || pending.rests_until <= now;
             if ready && !pending.examples.is_empty() {
@@ -150,8 +150,7 @@ mod tests {
         assert_eq!(pending.newest.lock().len(), 1);
 
         (1..=crowd).for_each(|tool| call(tool, Example::KEPT));
-        assert_eq!(pending.take(false).len(), crowd * Example::KEPT);
-        assert_eq!(pending.take(false).len(), 1);
+        assert_eq!(pending.take(false).len(), crowd * Example::KEPT + 1);
         assert!(pending.newest.lock().is_empty());
     }
 }

@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_millis(125);
 const MAX_LINGERS: usize = 6;
 /// This many events in one wait are a stream.
 const STREAM: usize = 10;
-const BATCH: usize = 6000;
+const BATCH: usize = 12_000;
 const SINK_DEADLINE: Duration = Duration::from_secs(30);
 const FIRST_BACKOFF: Duration = Duration::from_millis(125);
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
