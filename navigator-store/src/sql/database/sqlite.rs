@@ -69,7 +69,7 @@ impl Sqlite {
             let pool = SqlitePoolOptions::new().max_connections(connections).acquire_timeout(WAIT);
             pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None).connect_lazy_with(options)
         };
-        let database = Self { writer: pool(1, 8192), lookups: pool(4, 512), scans: pool(2, 2048) };
+        let database = Self { writer: pool(1, 16_384), lookups: pool(4, 512), scans: pool(2, 2048) };
         database.use_write_ahead_log().await?;
         Ok(database)
     }

@@ -44,7 +44,9 @@ pub(super) async fn some(link: &mut Link, sessions: Statement, before: i64) -> R
         rollups.move_session(&removed[0].0.caller, &began, &Beginnings::of(&row.session));
         if row.session.counts.events > 0 { shortened.push(row) } else { emptied.push(values![row.number]) }
     }
-    SessionRow::save(link, &shortened).await?;
+    SessionRow::update(link, &shortened).await?;
+    let starts = shortened.iter().map(|row| values![row.number, row.session.first_at]);
+    SessionRow::update_starts(link, starts.collect()).await?;
     link.delete_rows("sessions", "number", emptied).await?;
     rollups.write(link).await?;
     Ok(more)

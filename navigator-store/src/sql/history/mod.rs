@@ -3,6 +3,7 @@
 mod browse;
 mod forget;
 mod overview;
+mod rankings;
 mod record;
 mod rollups;
 mod rows;

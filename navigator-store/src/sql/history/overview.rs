@@ -6,7 +6,7 @@ use std::ops::Range;
 use navigator_core::Result;
 use navigator_core::ports::{HistoryFilter, Overview};
 
-use super::rollups::Facet;
+use super::rankings::{Facet, RECENT};
 use super::rows::{EVENT, EventRow, SESSION, SessionRow, and_active, navigator_key, of_callers, server_key};
 use crate::analytics::{Counts, HOUR, Report, SPANS, Tally, floor, period};
 use crate::sql::database::{Link, Statement, key, optional_key, sql, values};
@@ -23,7 +23,9 @@ pub(super) async fn overview(link: &mut Link, filter: &HistoryFilter) -> Result<
                 uncovered.push(range);
             } else {
                 uncovered.extend([range.start..whole.start, whole.end..range.end]);
-                add_rollups(link, &mut report, filter, span, whole).await?;
+                add_tallies(link, &mut report, filter, span, &whole).await?;
+                add_rankings(link, &mut report, filter, span, &whole).await?;
+                add_rankings(link, &mut report, filter, RECENT, &whole).await?;
             }
         }
     }
@@ -36,20 +38,26 @@ pub(super) async fn overview(link: &mut Link, filter: &HistoryFilter) -> Result<
     Ok(report.finish())
 }
 
-async fn add_rollups(
+/// Chooses the filter's rollups of one span.
+fn cells(select: &str, filter: &HistoryFilter, span: i64) -> Statement {
+    let cells = sql(select, []).then("WHERE project = ? AND span = ?", values![key(filter.project.as_str()), span]);
+    cells.and("navigator", navigator_key(filter))
+}
+
+fn and_start_in(range: &Range<i64>) -> Statement {
+    sql("AND start >= ? AND start < ?", values![range.start, range.end])
+}
+
+async fn add_tallies(
     link: &mut Link,
     report: &mut Report,
     filter: &HistoryFilter,
     span: i64,
-    range: Range<i64>,
+    range: &Range<i64>,
 ) -> Result<()> {
-    let cells = |select: &str| {
-        let within = values![key(filter.project.as_str()), span, range.start, range.end];
-        let cells = sql(select, []).then("WHERE project = ? AND span = ? AND start >= ? AND start < ?", within);
-        cells.and("navigator", navigator_key(filter))
-    };
     let server = filter.server.as_ref().map(|server| optional_key(Some(server.folded())));
-    let tallies = cells("SELECT start, server, tally FROM tallies").and("server", server);
+    let tallies =
+        cells("SELECT start, server, tally FROM tallies", filter, span).with(and_start_in(range)).and("server", server);
     let add_tally = |(start, server, mut tally): (i64, String, Tally)| {
         // A session is tallied once as a whole, and once more for each of its servers.
         if filter.server.is_none() && !server.is_empty() {
@@ -58,17 +66,25 @@ async fn add_rollups(
         report.tally(start).merge(&tally);
         Ok(())
     };
-    link.each(tallies, add_tally).await?;
+    link.each(tallies, add_tally).await
+}
 
+async fn add_rankings(
+    link: &mut Link,
+    report: &mut Report,
+    filter: &HistoryFilter,
+    span: i64,
+    range: &Range<i64>,
+) -> Result<()> {
     let ranked = |select, facet: Facet| {
-        let ranked = cells(select).and("facet", Some(facet as i64));
-        let Some(server) = server_key(filter) else { return ranked };
+        let ranked = cells(select, filter, span).and("facet", Some(facet as i64));
+        let Some(server) = server_key(filter) else { return ranked.with(and_start_in(range)) };
         // Given each start, the database can jump to the server's rows instead of reading past all the others.
-        ranked
-            .and("server", Some(server))
-            .then("AND start IN (", [])
-            .with(cells("SELECT start FROM tallies"))
-            .then(")", [])
+        let starts = "AND start IN (WITH RECURSIVE starts (at) AS (SELECT CAST(? AS BIGINT) UNION ALL SELECT (
+            SELECT MIN(start) FROM rankings WHERE project = ? AND span = ? AND facet = ? AND start > starts.at AND start < ?
+        ) FROM starts WHERE at IS NOT NULL) SELECT at FROM starts)";
+        let within = values![range.start, key(filter.project.as_str()), span, facet as i64, range.end];
+        ranked.and("server", Some(server)).then(starts, within)
     };
     let tools = "SELECT COALESCE(MAX(exact_server), server), COALESCE(MAX(exact_name), name),
         CAST(SUM(calls) AS BIGINT), CAST(SUM(errors) AS BIGINT), CAST(SUM(micros) AS BIGINT) FROM rankings";

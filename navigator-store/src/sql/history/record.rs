@@ -16,12 +16,17 @@ pub(super) async fn record(link: &mut Link, events: &[Event]) -> Result<()> {
     let known = already_recorded(link, &parts).await?;
     let mut rollups = Rollups::default();
     let mut rows = Vec::with_capacity(events.len());
-    let (mut sessions, mut misses, mut followed_now) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut new, mut continued, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut misses, mut followed_now) = (Vec::new(), Vec::new());
     for (mut row, mut events) in parts {
         events.retain(|event| !known.contains(&event.id));
         let Some(caller) = events.first().map(|event| &event.caller) else { continue };
         let began = Beginnings::of(&row.session);
+        let stored_start = (row.session.counts.events > 0).then_some(row.session.first_at);
         let mut followed = row.session.absorb(&events);
+        if stored_start.is_some_and(|start| start != row.session.first_at) {
+            starts.push(values![row.number, row.session.first_at]);
+        }
         rollups.move_session(caller, &began, &Beginnings::of(&row.session));
         for event in events {
             let followed = followed.remove(&(clock::micros(event.at), event.id)).unwrap_or(0);
@@ -34,7 +39,7 @@ pub(super) async fn record(link: &mut Link, events: &[Event]) -> Result<()> {
             rollups.tally(caller, at, None).followed += intents;
             followed_now.push(values![row.number, at, id, intents]);
         }
-        sessions.push(row);
+        if stored_start.is_some() { continued.push(row) } else { new.push(row) }
     }
     link.execute_rows("INSERT INTO events (session, at, id, server, followed, failed, body) VALUES ROWS", rows).await?;
     let follow = "UPDATE events SET followed = followed + v.column4 FROM (VALUES ROWS) AS v
@@ -43,7 +48,9 @@ pub(super) async fn record(link: &mut Link, events: &[Event]) -> Result<()> {
     let insert = "INSERT INTO unmatched_intents (project, at, event, place, navigator, owner, intent) VALUES ROWS
         ON CONFLICT DO NOTHING";
     link.execute_rows(insert, misses).await?;
-    SessionRow::save(link, &sessions).await?;
+    SessionRow::insert(link, &new).await?;
+    SessionRow::update(link, &continued).await?;
+    SessionRow::update_starts(link, starts).await?;
     rollups.write(link).await
 }
 

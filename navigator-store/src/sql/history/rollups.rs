@@ -2,32 +2,22 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::hash::Hash;
 
-use navigator_core::{Caller, Event, EventKind, Result, ServerName};
+use navigator_core::{Caller, Event, EventKind, Result};
 
+use super::rankings::{self, Facet, Ranked};
 use crate::analytics::{Counts, SPANS, Session, Tally, floor};
 use crate::clock;
 use crate::sql::database::{Columns, FromColumn, Link, Value, damaged, key, optional_key, values};
 
-/// What a row of `rankings` counts. The numbers are stored.
-///
-/// Tools and users are counted apart: there would be about as many pairs of them as there are events.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Facet {
-    Tool = 0,
-    User = 1,
-    UserOfServer = 2,
-}
-
 /// One subject in one span of time.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Cell<'a, S> {
-    project: &'a str,
+pub(super) struct Cell<'a, S> {
+    pub(super) project: &'a str,
     span: i64,
-    start: i64,
-    navigator: &'a str,
-    subject: S,
+    pub(super) start: i64,
+    pub(super) navigator: &'a str,
+    pub(super) subject: S,
 }
 
 impl<'a, S> Cell<'a, S> {
@@ -39,8 +29,6 @@ impl<'a, S> Cell<'a, S> {
 
 /// A server's name in lower case. Suggestions, and sessions as a whole, are tallied under none.
 type Tallied<'a> = Option<Cow<'a, str>>;
-
-type Ranked<'a> = (Facet, Option<&'a ServerName>, &'a str);
 
 /// When a session began, and when it first called each server.
 #[derive(Default)]
@@ -101,22 +89,19 @@ impl<'a> Rollups<'a> {
     }
 
     pub(super) async fn write(self, link: &mut Link) -> Result<()> {
-        write_tallies(link, widen(self.tallies, Tally::merge)).await?;
-        write_rankings(link, widen(self.rankings, |sum, counts| *sum += *counts)).await
+        write_tallies(link, widen(self.tallies)).await?;
+        rankings::write(link, self.rankings.into_iter().collect()).await
     }
 }
 
 /// Adds each change to the longer spans that hold it. The result is sorted, which keeps writes close together.
-fn widen<'a, S: Clone + Ord + Hash, T: Default>(
-    changes: HashMap<Cell<'a, S>, T>,
-    merge: impl Fn(&mut T, &T),
-) -> Vec<(Cell<'a, S>, T)> {
+fn widen<'a>(changes: HashMap<Cell<'a, Tallied<'a>>, Tally>) -> Vec<(Cell<'a, Tallied<'a>>, Tally)> {
     let mut all = Vec::new();
     let mut shorter = changes;
     for &span in &SPANS[1..] {
-        let mut longer = HashMap::new();
+        let mut longer = HashMap::<_, Tally>::new();
         for (cell, change) in &shorter {
-            merge(longer.entry(Cell { span, start: floor(cell.start, span), ..cell.clone() }).or_default(), change);
+            longer.entry(Cell { span, start: floor(cell.start, span), ..cell.clone() }).or_default().merge(change);
         }
         all.extend(std::mem::replace(&mut shorter, longer));
     }
@@ -161,29 +146,4 @@ async fn write_tallies(link: &mut Link, changes: Vec<(Cell<'_, Tallied<'_>>, Tal
     );
     link.execute_rows(&upsert, rows).await?;
     link.delete_rows("tallies", KEY, emptied).await
-}
-
-async fn write_rankings(link: &mut Link, changes: Vec<(Cell<'_, Ranked<'_>>, Counts)>) -> Result<()> {
-    const KEY: &str = "project, span, facet, start, navigator, server, name";
-    let (mut rows, mut lowered) = (Vec::new(), Vec::new());
-    for (Cell { project, span, start, navigator, subject: (facet, server, name) }, counts) in changes {
-        let (server_key, name_key) = (key(server.map_or("", ServerName::folded)), key(name));
-        let exact_server = server.map(ServerName::as_str).filter(|exact| facet == Facet::Tool && *exact != server_key);
-        let exact_name = Some(name).filter(|exact| *exact != name_key);
-        let cell = values![key(project), span, facet as i64, start, key(navigator), server_key, name_key];
-        if counts.events < 0 {
-            lowered.push(cell.clone());
-        }
-        let Counts { events, calls, errors, micros, .. } = counts;
-        rows.push(cell.into_iter().chain(values![exact_server, exact_name, events, calls, errors, micros]));
-    }
-    let upsert = format!(
-        "INSERT INTO rankings ({KEY}, exact_server, exact_name, events, calls, errors, micros) VALUES ROWS
-        ON CONFLICT ({KEY}) DO UPDATE SET events = rankings.events + excluded.events,
-        calls = rankings.calls + excluded.calls, errors = rankings.errors + excluded.errors,
-        micros = rankings.micros + excluded.micros"
-    );
-    link.execute_rows(&upsert, rows).await?;
-    let sweep = format!("DELETE FROM rankings WHERE events = 0 AND ({KEY}) IN (SELECT * FROM (VALUES ROWS) AS v)");
-    link.execute_rows(&sweep, lowered).await
 }

@@ -86,14 +86,28 @@ impl SessionRow {
         ]
     }
 
-    pub(super) async fn save(link: &mut Link, rows: &[Self]) -> Result<()> {
-        let upsert = "INSERT INTO sessions
+    pub(super) async fn insert(link: &mut Link, rows: &[Self]) -> Result<()> {
+        let insert = "INSERT INTO sessions
             (number, tag, project, navigator, owner, exploration, first_at, last_at, events, calls, errors,
-            failed_requests, names, course)
-            VALUES ROWS ON CONFLICT (number) DO UPDATE SET first_at = excluded.first_at, last_at = excluded.last_at,
-            events = excluded.events, calls = excluded.calls, errors = excluded.errors,
-            failed_requests = excluded.failed_requests, course = excluded.course";
-        link.execute_rows(upsert, rows.iter().map(Self::values).collect()).await
+            failed_requests, names, course) VALUES ROWS";
+        link.execute_rows(insert, rows.iter().map(Self::values).collect()).await
+    }
+
+    /// Leaves each start as it is, since SQLite would rewrite two indexes for it.
+    pub(super) async fn update(link: &mut Link, rows: &[Self]) -> Result<()> {
+        let update =
+            "UPDATE sessions SET last_at = v.column2, events = v.column3, calls = v.column4, errors = v.column5,
+            failed_requests = v.column6, course = v.column7 FROM (VALUES ROWS) AS v WHERE number = v.column1";
+        let row = |Self { number, session: Session { last_at, counts, course, .. } }: &Self| {
+            values![*number, *last_at, counts.events, counts.calls, counts.errors, counts.failed_requests, Json(course)]
+        };
+        link.execute_rows(update, rows.iter().map(row).collect()).await
+    }
+
+    /// Takes each session's number and start.
+    pub(super) async fn update_starts(link: &mut Link, starts: Vec<[Value; 2]>) -> Result<()> {
+        let update = "UPDATE sessions SET first_at = v.column2 FROM (VALUES ROWS) AS v WHERE number = v.column1";
+        link.execute_rows(update, starts).await
     }
 }
 
