@@ -83,6 +83,23 @@ impl Access {
     }
 }
 
+/// An access in the cache, and the stored version of its credential.
+#[derive(Clone)]
+pub(super) struct Held {
+    access: Access,
+    pub(super) version: u64,
+}
+
+impl Held {
+    /// Whether it is at the version that a read found. If so, it counts as found by that read.
+    pub(super) fn renew(&mut self, version: u64, read: u64) -> bool {
+        if self.version == version {
+            self.access.read = self.access.read.max(read);
+        }
+        self.version == version
+    }
+}
+
 /// Why an owner has no way to a server.
 #[derive(Clone, Debug)]
 pub(crate) enum NoAccess {
@@ -116,13 +133,15 @@ pub(crate) fn redactor_of(server: &ServerEntry) -> Arc<Redactor> {
 impl Credentials {
     /// An account's access with its stored credential, if it has one that was given for this server as it is now.
     pub(crate) async fn stored_access(&self, server: &ServerEntry, account: &Account) -> crate::Result<Option<Access>> {
-        let current = |access: &Access| Arc::ptr_eq(&access.upstream.server, &server.definition);
+        let current = |held: &Held| Arc::ptr_eq(&held.access.upstream.server, &server.definition);
         let read = || async {
             let read = self.next_read();
-            let stored = self.store.credential(account).await?;
-            Ok(stored.and_then(|stored| Access::with_credential(server, account, stored.credential, read)))
+            let Some(stored) = self.store.credential(account).await? else { return Ok(None) };
+            self.read_ahead();
+            let access = Access::with_credential(server, account, stored.credential, read);
+            Ok(access.map(|access| Held { access, version: stored.version }))
         };
-        self.cache.get(account, current, read).await
+        Ok(self.cache.get(account, current, read).await?.map(|held| held.access))
     }
 
     /// An owner's access, with tokens that are good for now.

@@ -7,6 +7,7 @@ mod challenges;
 mod connection;
 mod keys;
 mod links;
+mod read_ahead;
 mod refresh;
 mod remarks;
 mod revocation;
@@ -34,7 +35,8 @@ pub(crate) struct Credentials {
     authorizer: Option<Arc<dyn Authorizer>>,
     registry: Arc<Registry>,
     tasks: Tasks,
-    cache: StoreCache<Account, Access>,
+    cache: Arc<StoreCache<Account, access::Held>>,
+    read_ahead: read_ahead::ReadAhead,
     /// Counts reads of the store, which orders the credentials that they find.
     reads: AtomicU64,
     refreshes: refresh::Refreshes,
@@ -48,7 +50,7 @@ impl Credentials {
         registry: Arc<Registry>,
         tasks: Tasks,
     ) -> Self {
-        let (cache, reads, refreshes) = Default::default();
-        Self { store, state, authorizer, registry, tasks, cache, reads, refreshes }
+        let (cache, read_ahead, reads, refreshes) = Default::default();
+        Self { store, state, authorizer, registry, tasks, cache, read_ahead, reads, refreshes }
     }
 }

@@ -8,6 +8,14 @@ pub trait CredentialStore: Send + Sync + 'static {
     /// The account's credential.
     async fn credential(&self, account: &Account) -> Result<Option<StoredCredential>>;
 
+    /// For each account in order, whether its credential is still at the given version.
+    ///
+    /// A busy engine asks this about many accounts at once, and is spared a read for each `true`. `false` is always safe,
+    /// and is the default.
+    async fn unchanged_credentials(&self, known: &[(Account, u64)]) -> Result<Vec<bool>> {
+        Ok(vec![false; known.len()])
+    }
+
     /// Sets the account's credential. It is durable once this returns.
     async fn put_credential(&self, account: &Account, credential: &Credential) -> Result<()>;
 

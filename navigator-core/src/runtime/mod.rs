@@ -8,5 +8,5 @@ mod tasks;
 
 pub(crate) use records::GuardedRecords;
 pub(crate) use stopwatch::Stopwatch;
-pub(crate) use store_cache::StoreCache;
+pub(crate) use store_cache::{StoreCache, TRUSTED_FOR};
 pub(crate) use tasks::Tasks;

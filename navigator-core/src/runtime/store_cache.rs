@@ -12,9 +12,11 @@ use super::guard;
 use crate::{ErrorKind, Result};
 
 /// How long another process's change, such as a revocation, can go unnoticed.
-const TRUSTED_FOR: Duration = Duration::from_secs(2);
-/// How long what was last read keeps working while the store is down.
+pub(crate) const TRUSTED_FOR: Duration = Duration::from_secs(2);
+/// How long what was last read or confirmed keeps working while the store is down.
 const TRUSTED_IN_OUTAGE: Duration = Duration::from_secs(300);
+/// How long confirmations may stand in for a read. An entry that nobody uses still has to leave.
+const CONFIRMED_FOR: Duration = Duration::from_secs(60);
 
 /// Entries leave by age, so this is reached only if so many are in use within that time.
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(200_000).unwrap();
@@ -24,6 +26,8 @@ const CAPACITY: NonZeroUsize = NonZeroUsize::new(200_000).unwrap();
 struct Remembered<T> {
     value: T,
     read: Instant,
+    /// When the store was last known to hold it.
+    confirmed: Instant,
     tried: Instant,
 }
 
@@ -62,11 +66,12 @@ impl<K: std::hash::Hash + Eq + Clone, V: Clone> StoreCache<K, V> {
         let mut entries = self.entries.lock();
         match found {
             Ok(Some(value)) => {
-                while entries.peek_lru().is_some_and(|(_, oldest)| oldest.read + TRUSTED_IN_OUTAGE <= now) {
+                while entries.peek_lru().is_some_and(|(_, oldest)| oldest.confirmed + TRUSTED_IN_OUTAGE <= now) {
                     entries.pop_lru();
                 }
                 if epoch == self.epoch.load(Ordering::Acquire) {
-                    entries.put(key.clone(), Remembered { value: value.clone(), read: now, tried: now });
+                    entries
+                        .put(key.clone(), Remembered { value: value.clone(), read: now, confirmed: now, tried: now });
                 }
                 Ok(Some(value))
             }
@@ -77,7 +82,7 @@ impl<K: std::hash::Hash + Eq + Clone, V: Clone> StoreCache<K, V> {
             Err(error) => match entries.get_mut(key) {
                 Some(entry)
                     if error.kind() == ErrorKind::Unavailable
-                        && now < entry.read + TRUSTED_IN_OUTAGE
+                        && now < entry.confirmed + TRUSTED_IN_OUTAGE
                         && usable(&entry.value) =>
                 {
                     entry.tried = Instant::now();
@@ -85,6 +90,23 @@ impl<K: std::hash::Hash + Eq + Clone, V: Clone> StoreCache<K, V> {
                 }
                 _ => Err(error),
             },
+        }
+    }
+
+    /// Of the `most` entries that were used last, those that are soon to be read again.
+    pub(crate) fn aging<T>(&self, most: usize, part: impl Fn(&V) -> T) -> Vec<(K, T)> {
+        let (entries, now) = (self.entries.lock(), Instant::now());
+        let is_aging = |entry: &Remembered<V>| entry.tried + TRUSTED_FOR / 2 <= now && now < entry.read + CONFIRMED_FOR;
+        let aging = entries.iter().take(most).filter(|(_, entry)| is_aging(entry));
+        aging.map(|(key, entry)| (key.clone(), part(&entry.value))).collect()
+    }
+
+    /// Trusts an entry anew, if `renew` finds that it is what the store held when it was `asked`.
+    pub(crate) fn confirm(&self, key: &K, asked: Instant, renew: impl FnOnce(&mut V) -> bool) {
+        if let Some(entry) = self.entries.lock().peek_mut(key)
+            && renew(&mut entry.value)
+        {
+            (entry.confirmed, entry.tried) = (entry.confirmed.max(asked), entry.tried.max(asked));
         }
     }
 

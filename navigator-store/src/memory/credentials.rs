@@ -25,6 +25,14 @@ impl CredentialStore for MemoryStore {
         Ok(self.0.credentials.lock().by_account.get(account).cloned())
     }
 
+    async fn unchanged_credentials(&self, known: &[(Account, u64)]) -> Result<Vec<bool>> {
+        let stored = &self.0.credentials.lock().by_account;
+        Ok(known
+            .iter()
+            .map(|(account, version)| stored.get(account).is_some_and(|it| it.version == *version))
+            .collect())
+    }
+
     async fn put_credential(&self, account: &Account, credential: &Credential) -> Result<()> {
         let mut credentials = self.0.credentials.lock();
         if !credentials.by_account.contains_key(account) {

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use navigator_core::ports::{CredentialStore, StoredCredential};
 use navigator_core::{Account, Credential, Digest, ProjectId, Result};
@@ -28,6 +30,18 @@ impl CredentialStore for SqlStore {
             Ok(StoredCredential::new(credential, version as u64))
         };
         self.credential_reads.row(&self.database, account).await?.map(open).transpose()
+    }
+
+    async fn unchanged_credentials(&self, known: &[(Account, u64)]) -> Result<Vec<bool>> {
+        let select = "SELECT v.column1 FROM (VALUES ROWS) AS v WHERE NOT EXISTS (SELECT 1 FROM credentials
+            WHERE project = v.column2 AND server = v.column3 AND owner = v.column4 AND version = v.column5)";
+        let row = |(position, (account, version)): (i64, &(Account, u64))| {
+            let [project, server, owner] = account_key(account);
+            [position.into(), project, server, owner, version.cast_signed().into()]
+        };
+        let changed = self.lookup().await?.all_for_rows(select, (0..).zip(known).map(row).collect()).await?;
+        let changed: HashSet<(i64,)> = changed.into_iter().collect();
+        Ok((0..).take(known.len()).map(|position| !changed.contains(&(position,))).collect())
     }
 
     async fn put_credential(&self, account: &Account, credential: &Credential) -> Result<()> {

@@ -55,6 +55,10 @@ impl CredentialStore for Faulty<MemoryStore> {
         self.reach().await?.credential(account).await
     }
 
+    async fn unchanged_credentials(&self, known: &[(Account, u64)]) -> Result<Vec<bool>> {
+        self.reach().await?.unchanged_credentials(known).await
+    }
+
     async fn put_credential(&self, account: &Account, credential: &Credential) -> Result<()> {
         self.reach().await?.put_credential(account, credential).await
     }
@@ -211,4 +215,36 @@ async fn thousands_of_credentials_outlast_an_outage_of_their_store() {
     for name in names.iter().step_by(100) {
         assert!(invoke(&navigator, &user(name), "s/ping", json!({})).await.ok, "{name}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crowd_needs_few_reads_and_a_revocation_elsewhere_still_holds_in_two_seconds() {
+    let store = Faulty::new(MemoryStore::new());
+    let tool = LocalTool::new("ping", "Ping", async |_: JsonObject, _| Ok("pong"));
+    let server = local("s", [tool]).auth(Auth::user().field(AuthField::bearer()));
+    let navigator = builder().credential_store(store.clone()).project(project([server])).build().await.unwrap();
+    let names: Vec<_> = (0..100).map(|number| format!("user-{number}")).collect();
+    for name in &names {
+        super::credentials::connect(&navigator, name).await;
+        assert!(works(&navigator, name, "s/ping").await);
+    }
+    let revoke_elsewhere = async |name| assert!(store.delete_credential(&Account::user("p", "s", name)).await.unwrap());
+    revoke_elsewhere("user-98").await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    for name in &names[..16] {
+        assert!(works(&navigator, name, "s/ping").await);
+    }
+    let asked = tokio::time::Instant::now();
+    tokio::time::sleep(Duration::from_millis(10)).await;
+    assert!(!works(&navigator, "user-98", "s/ping").await);
+    revoke_elsewhere("user-99").await;
+
+    store.set(Some(Fault::Hang));
+    for name in &names[16..98] {
+        assert!(works(&navigator, name, "s/ping").await);
+    }
+    assert!(asked.elapsed() < Duration::from_secs(1), "on the paused clock, no call waited for the store");
+    store.set(None);
+    tokio::time::sleep_until(asked + Duration::from_secs(2)).await;
+    assert!(!works(&navigator, "user-99", "s/ping").await);
 }

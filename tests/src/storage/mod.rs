@@ -11,10 +11,13 @@ mod sqlite;
 mod upgrade;
 
 use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
 
 use futures::future::try_join_all;
-use navigator_core::ports::{CredentialStore as _, StateEntry, StateStore as _};
-use navigator_core::{Account, Credential, ErrorKind, Result, Secret, contract};
+use navigator_core::ports::{
+    CredentialStore as _, EventSink as _, History as _, HistoryFilter, StateEntry, StateStore as _,
+};
+use navigator_core::{Account, Caller, Credential, ErrorKind, Event, EventKind, Result, Secret, contract};
 use navigator_store::{Keyring, MemoryStore, SqlStore};
 use sqlx::{AssertSqlSafe, Connection as _, SqliteConnection};
 use tempfile::TempDir;
@@ -130,6 +133,8 @@ macro_rules! on_both_databases {
 
 on_both_databases!(
     keeps_every_contract,
+    confirms_each_unchanged_credential,
+    a_servers_overview_counts_a_user_who_only_reads_resources,
     many_open_a_new_database_at_once,
     refuses_a_database_from_a_newer_version,
     refuses_the_wrong_key_and_destroys_nothing,
@@ -169,6 +174,28 @@ fn a_keyring_refuses_a_short_key_without_showing_it() {
 
 async fn keeps_every_contract(place: Place) {
     contract::storage(&place.open().await).await;
+}
+
+/// The contract lets a store confirm none.
+async fn confirms_each_unchanged_credential(place: Place) {
+    let store = place.open().await;
+    store.put_credential(&account("ada"), &token("value")).await.unwrap();
+    let version = store.credential(&account("ada")).await.unwrap().unwrap().version;
+    // More than one statement takes.
+    let known = Vec::from_iter((0..300).map(|number| (account("ada"), version + number % 3)));
+    assert_eq!(store.unchanged_credentials(&known).await.unwrap(), [true, false, false].repeat(100));
+}
+
+async fn a_servers_overview_counts_a_user_who_only_reads_resources(place: Place) {
+    let (store, day) = (place.open().await, |number: u64| UNIX_EPOCH + Duration::from_secs(86_400 * (20_000 + number)));
+    let mut second_day = HistoryFilter::new("acme");
+    (second_day.server, second_day.from, second_day.to) = (Some("crm".into()), Some(day(1)), Some(day(2)));
+    for (number, users) in [(0, 0), (1, 1), (2, 1)] {
+        let mut read = Event::new(EventKind::Relay, Caller::new("acme", "support").with_user("ada"), day(number));
+        (read.server, read.session) = (Some("crm".into()), "session".into());
+        store.record(&[read]).await.unwrap();
+        assert_eq!(store.overview(&second_day).await.unwrap().totals.users, users, "after day {number}");
+    }
 }
 
 async fn many_open_a_new_database_at_once(place: Place) {

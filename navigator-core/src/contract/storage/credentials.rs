@@ -11,6 +11,7 @@ pub async fn credential_store(store: &dyn CredentialStore) {
     keeps_a_credential_whole(store).await;
     keeps_accounts_apart(store).await;
     swaps_only_what_is_unchanged(store).await;
+    calls_no_changed_credential_unchanged(store).await;
 }
 
 fn token(value: &str) -> Credential {
@@ -86,4 +87,21 @@ async fn swaps_only_what_is_unchanged(store: &dyn CredentialStore) {
     assert!(third != first && third != second, "a version does not come back after a delete");
     store.put_credential(&account, &token("by hand")).await.unwrap();
     assert!(!store.swap_credential(&account, third, &token("late")).await.unwrap(), "a put changes the version");
+}
+
+async fn calls_no_changed_credential_unchanged(store: &dyn CredentialStore) {
+    let (project, mut known) = (new_project(), Vec::new());
+    for user in ["kept", "replaced", "swapped", "deleted"] {
+        let account = Account::user(&project, "crm", user);
+        store.put_credential(&account, &token("first")).await.unwrap();
+        known.push((account.clone(), version(store, &account).await));
+    }
+    store.put_credential(&known[1].0, &token("second")).await.unwrap();
+    assert!(store.swap_credential(&known[2].0, known[2].1, &token("second")).await.unwrap());
+    assert!(store.delete_credential(&known[3].0).await.unwrap());
+    for (project, server) in [(new_project(), "crm"), (project, "mail")] {
+        known.push((Account::user(project, server, "kept"), known[0].1));
+    }
+    let unchanged = store.unchanged_credentials(&known).await.unwrap();
+    assert_eq!(unchanged[1..], [false; 5], "only an account's present version may be called unchanged");
 }
