@@ -199,12 +199,18 @@ async fn a_panicking_tool_fails_alone() {
     assert!(reports[0].error.as_ref().unwrap().message.contains("outcome is unknown") && reports[1].ok);
 }
 
-#[tokio::test(start_paused = true)]
-async fn thousands_of_credentials_outlast_an_outage_of_their_store() {
+/// An engine whose `s/ping` needs each user's credential, and the store that holds them.
+async fn personal_ping() -> (Arc<Faulty<MemoryStore>>, Navigator) {
     let store = Faulty::new(MemoryStore::new());
     let tool = LocalTool::new("ping", "Ping", async |_: JsonObject, _| Ok("pong"));
     let server = local("s", [tool]).auth(Auth::user().field(AuthField::bearer()));
     let navigator = builder().credential_store(store.clone()).project(project([server])).build().await.unwrap();
+    (store, navigator)
+}
+
+#[tokio::test(start_paused = true)]
+async fn thousands_of_credentials_outlast_an_outage_of_their_store() {
+    let (store, navigator) = personal_ping().await;
     let names: Vec<_> = (0..2000).map(|number| format!("user-{number}")).collect();
     for name in &names {
         super::credentials::connect(&navigator, name).await;
@@ -219,10 +225,7 @@ async fn thousands_of_credentials_outlast_an_outage_of_their_store() {
 
 #[tokio::test(start_paused = true)]
 async fn a_crowd_needs_few_reads_and_a_revocation_elsewhere_still_holds_in_two_seconds() {
-    let store = Faulty::new(MemoryStore::new());
-    let tool = LocalTool::new("ping", "Ping", async |_: JsonObject, _| Ok("pong"));
-    let server = local("s", [tool]).auth(Auth::user().field(AuthField::bearer()));
-    let navigator = builder().credential_store(store.clone()).project(project([server])).build().await.unwrap();
+    let (store, navigator) = personal_ping().await;
     let names: Vec<_> = (0..100).map(|number| format!("user-{number}")).collect();
     for name in &names {
         super::credentials::connect(&navigator, name).await;
